@@ -1,0 +1,30 @@
+"""Semi-supervised scene text recognition: TRBA with consistency regularization."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from strcr.config import Config, preset
+    from strcr.errors import StrcrError
+    from strcr.evaluation.reader import Reader
+    from strcr.training.run import Run, load
+    from strcr.training.train import train
+
+__all__ = ["Config", "Reader", "Run", "StrcrError", "load", "preset", "train"]
+
+_HOMES = {
+    "Config": "config",
+    "preset": "config",
+    "StrcrError": "errors",
+    "Reader": "evaluation.reader",
+    "Run": "training.run",
+    "load": "training.run",
+    "train": "training.train",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # Lazy, so that `strcr --help` and rendering workers do not pay for importing torch.
+    if name not in _HOMES:
+        raise AttributeError(f"module 'strcr' has no attribute '{name}'")
+    return getattr(importlib.import_module(f"strcr.{_HOMES[name]}"), name)

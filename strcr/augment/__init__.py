@@ -1,0 +1,1 @@
+"""WeakAug and StrongAug, batched on the training device."""

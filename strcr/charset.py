@@ -1,0 +1,39 @@
+"""Text to class indices and back."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+PAD, UNKNOWN, START, END = range(4)
+FIRST_CHARACTER = 4
+
+
+class Charset:
+    def __init__(self, characters: str, max_length: int) -> None:
+        self.max_length = max_length
+        self.symbols = ["\N{REPLACEMENT CHARACTER}"] * FIRST_CHARACTER + list(characters)
+        self._index = {character: index for index, character in enumerate(characters, FIRST_CHARACTER)}
+        self._characters = frozenset(characters)
+
+    def __len__(self) -> int:
+        return len(self.symbols)
+
+    def objection(self, label: str) -> str | None:
+        """Why a label cannot be trained on, if it cannot."""
+        if not label:
+            return "no label"
+        if len(label) > self.max_length:
+            return "label longer than max_length"
+        return None if self._characters.issuperset(label) else "character outside the charset"
+
+    def encode(self, labels: Sequence[str]) -> NDArray[np.int32]:
+        """[N, max_length + 1]: each label's characters, the end token, then padding."""
+        tokens = np.full((len(labels), self.max_length + 1), PAD, np.int32)
+        for row, label in zip(tokens, labels, strict=True):
+            row[: len(label) + 1] = [*map(self._index.__getitem__, label), END]
+        return tokens
+
+    def decode(self, rows: Iterable[list[int]]) -> list[str]:
+        words = (row[: row.index(END)] if END in row else row for row in rows)
+        return ["".join(self.symbols[token] for token in word) for word in words]

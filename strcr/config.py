@@ -1,0 +1,301 @@
+"""Every setting, and the presets. Defaults are the paper's; a preset lists what it changes."""
+
+import dataclasses
+import difflib
+import string
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal, Self
+
+import pydantic
+from pydantic import BeforeValidator, ConfigDict, Field
+from pydantic.dataclasses import dataclass
+
+from strcr.errors import StrcrError
+
+HEIGHT, WIDTH = 32, 100
+ASCII = " " + string.digits + string.ascii_letters + string.punctuation
+
+
+def split_list(value: object) -> object:
+    """Accept a list as people type it: `[0, 1]`, `0,1`, `0 1` or a lone `0`."""
+    if isinstance(value, str):
+        return [item.strip("'\"") for item in value.strip().strip("[]()").replace(",", " ").split()]
+    return value if isinstance(value, Iterable) else [value]
+
+
+def _fold_case(value: object) -> object:
+    return str(value).strip().lower()
+
+
+Positive = Annotated[int, Field(gt=0)]
+Count = Annotated[int, Field(ge=0)]
+Weight = Annotated[float, Field(ge=0)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Listed = BeforeValidator(split_list)
+AnyCase = BeforeValidator(_fold_case)
+Augmentation = Annotated[Literal["none", "weak", "strong"], AnyCase]
+Optimizer = Annotated[Literal["adamw", "adadelta", "muon"], AnyCase]
+Protocol = Annotated[Literal["auto", "36", "62", "94", "exact"], AnyCase]
+Precision = Annotated[Literal["auto", "bf16", "fp32"], AnyCase]
+
+_STRICT = ConfigDict(
+    extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True, use_attribute_docstrings=True
+)
+
+
+@dataclass(frozen=True, config=_STRICT)
+class Architecture:
+    """The network. Stored inside every model file."""
+
+    charset: Annotated[str, Field(min_length=1, max_length=50_000)] = ASCII
+    """Characters that the model can read."""
+    max_length: Annotated[int, Field(gt=0, le=200)] = 25
+    """Longest word, in characters."""
+    rectifier_width: Count = 64
+    """Channels in the rectifier's first layer; 0 leaves the rectifier out."""
+    rectifier_stride: Annotated[int, Field(ge=1, le=4)] = 1
+    """The rectifier looks for control points in the crop shrunk by this factor."""
+    rectifier_start: Annotated[Literal["paper", "identity"], AnyCase] = "paper"
+    """Where the control points start: the paper's slanted band, or the crop's edges."""
+    stem: Annotated[tuple[Positive, ...], Listed, Field(min_length=1)] = (32, 64)
+    """Channels of the ResNet's first convolutions."""
+    stem_stride: Annotated[int, Field(ge=1, le=2)] = 1
+    """With 2, the first convolution strides and takes the place of the first pooling."""
+    channels: Annotated[tuple[Positive, Positive, Positive, Positive], Listed] = (128, 256, 512, 512)
+    """Channels of the four ResNet stages."""
+    blocks: Annotated[tuple[Count, Count, Count, Count], Listed] = (1, 2, 5, 3)
+    """Residual blocks in each stage."""
+    lstm_layers: Positive = 2
+    """BiLSTM layers."""
+    hidden: Annotated[int, Field(ge=4)] = 256
+    """Width of the BiLSTM, the attention and the decoder."""
+    ctc_head: bool = False
+    """An auxiliary CTC head on the encoder, used in training only."""
+
+
+@dataclass(frozen=True, config=_STRICT)
+class Consistency:
+    """The unlabeled branch. A supervised run ignores all of it."""
+
+    unlabeled_batch: Annotated[int, Field(ge=2)] = 288
+    """Unlabeled crops a step."""
+    unlabeled_share: Annotated[float, Field(gt=0, le=1)] = 1.0
+    """Share of the unlabeled set to use. Smaller shares are subsets of larger ones."""
+    target_augment: Augmentation = "weak"
+    """The view that the target model reads."""
+    online_augment: Augmentation = "strong"
+    """The view of an unlabeled crop that the online model reads."""
+    ema_decay: Annotated[float, Field(ge=0, lt=1)] = 0.999
+    """Moving average of the target model; 0 copies the online model every step."""
+    threshold: Share = 0.5
+    """Confidence at which an unlabeled crop is kept."""
+    temperature: Annotated[float, Field(gt=0)] = 0.4
+    """Sharpening of the target's distributions; 1 is none."""
+    consistency_loss: Annotated[Literal["kl", "ce", "mse"], AnyCase] = "kl"
+    """KL divergence, cross-entropy against the target's characters, or squared error."""
+    level: Annotated[Literal["character", "sequence"], AnyCase] = "character"
+    """The online decoder is fed the target's characters, or its own."""
+    projection: bool = True
+    """Pass the online model's unlabeled branch through the projection."""
+    consistency_weight: Weight = 1.0
+    """Weight of the consistency loss."""
+    alignment_weight: Weight = 0.01
+    """Weight of domain alignment; 0 is off."""
+    alignment_form: Annotated[Literal["scatter", "covariance"], AnyCase] = "scatter"
+    """`scatter` is the released form, whose scale grows with the batch; `covariance` is textbook CORAL."""
+    alignment_labeled_threshold: Share = 0.6
+    """Confidence at which a labeled crop joins domain alignment."""
+    alignment_unlabeled_threshold: Share = 0.5
+    """Confidence at which an unlabeled crop joins domain alignment."""
+
+
+@dataclass(frozen=True, config=_STRICT)
+class Recipe:
+    """Labeled data and optimisation."""
+
+    consistency: bool = True
+    """Train on unlabeled crops too. False gives the supervised twin."""
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    """Seeds the weights, the batches and the augmentation."""
+    steps: Positive = 250_000
+    """Training steps, after the warm start if there is one."""
+    labeled_batch: Annotated[int, Field(ge=2)] = 384
+    """Labeled crops a step."""
+    labeled_augment: Augmentation = "strong"
+    """The view of a labeled crop that the online model reads."""
+    optimizer: Optimizer = "adamw"
+    """`muon` orthogonalises the updates of hidden weight matrices, and is AdamW for the rest."""
+    learning_rate: Annotated[float, Field(gt=0)] = 1e-3
+    """Peak rate."""
+    schedule: Annotated[Literal["one_cycle", "constant"], AnyCase] = "one_cycle"
+    """Shape of the learning rate."""
+    rise: Annotated[float, Field(ge=0, lt=1)] = 0.3
+    """Share of the steps over which the one-cycle rate rises."""
+    weight_decay: Weight = 0.01
+    """Decoupled for AdamW and Muon; an L2 penalty for Adadelta."""
+    clip_norm: Annotated[float, Field(gt=0)] = 5.0
+    """Largest gradient norm."""
+    rectifier_rate: Weight = 1.0
+    """The rectifier's learning rate, as a multiple of the others'."""
+    initialisation: Annotated[Literal["kaiming", "torch"], AnyCase] = "kaiming"
+    """Kaiming-normal weights, or PyTorch's own smaller ones."""
+    ctc_weight: Weight = 1.0
+    """Weight of the CTC loss, where there is a CTC head."""
+    warm_steps: Count = 0
+    """Steps of supervised warm start, a run of its own that other runs share."""
+    warm_learning_rate: Annotated[float, Field(gt=0)] = 1e-3
+    """Peak rate of the warm start."""
+    rendered_words: Annotated[int, Field(gt=0, le=20_000_000)] = 2_000_000
+    """Words to render where the data folder has no `labeled/`. Each takes 9.6 kB of disk."""
+    simulated_words: Annotated[int, Field(ge=20, le=2_000_000)] = 20_000
+    """Unlabeled words of the simulated domain, used where there is no data folder."""
+    validations: Positive = 125
+    """Times that a run is scored on the validation set. The best of them is kept."""
+    protocol: Protocol = "auto"
+    """How readings are scored. `auto` is 36 for a Latin charset, otherwise exact."""
+    precision: Precision = "auto"
+    """`auto` is bf16 where the hardware has it."""
+    tag: str = ""
+    """Free text in the run's identity. Change it to train anew after editing the code."""
+
+
+@dataclass(frozen=True, config=_STRICT)
+class Execution:
+    """Where and how a run executes. None of it is part of a run's identity."""
+
+    data: str | None = None
+    """The data folder, whose content identifies the run. Without one, the data is simulated."""
+    device: Annotated[str, AnyCase, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = "auto"
+    """`auto`, `cpu`, `cuda` or `cuda:N`."""
+    checkpoint_seconds: Weight = 300
+    """Time between checkpoints."""
+    cache_crops: Count = 1_000_000
+    """Sets up to this size are decoded once and cached; larger ones stream from LMDB."""
+
+
+@dataclass(frozen=True, config=_STRICT)
+class Config(Execution, Consistency, Recipe, Architecture):
+    """All settings under one flat set of names."""
+
+    @pydantic.model_validator(mode="after")
+    def _check_charset(self) -> Self:
+        if len(set(self.charset)) < len(self.charset) or not self.charset.isprintable():
+            raise ValueError("charset must list printable characters, each once")
+        return self
+
+    def replace(self, /, **settings: object) -> "Config":
+        """A copy with other settings, which may be given as text."""
+        known = dataclasses.asdict(self)
+        check_names("setting", settings, known)
+        if settings.get("data") is not None:
+            settings["data"] = str(settings["data"]) or None
+        try:
+            return Config(**(known | settings))
+        except pydantic.ValidationError as error:
+            raise StrcrError(explain("setting", error)) from None
+
+    @property
+    def architecture(self) -> Architecture:
+        return Architecture(**{name: getattr(self, name) for name in _names(Architecture)})
+
+    def supervised_twin(self) -> "Config":
+        """The same seed, steps, optimizer and labeled batches, without the unlabeled branch."""
+        return self.replace(consistency=False)
+
+    def warm_start(self) -> "Config | None":
+        if not self.warm_steps:
+            return None
+        return self.replace(
+            consistency=False, steps=self.warm_steps, learning_rate=self.warm_learning_rate, warm_steps=0
+        )
+
+    def effective_settings(self) -> dict[str, Any]:
+        """The settings that can affect the weights: runs that agree on them, and on data, are one run."""
+        ignored = {*_names(Execution), "rendered_words", "simulated_words"}  # these show in the data's content
+        if not self.consistency:
+            ignored.update(_names(Consistency))
+        if not self.warm_steps:
+            ignored.add("warm_learning_rate")
+        return {name: value for name, value in dataclasses.asdict(self).items() if name not in ignored}
+
+
+def _names(group: type) -> list[str]:
+    return [field.name for field in dataclasses.fields(group)]
+
+
+def check_names(kind: str, given: Iterable[str], known: Iterable[str]) -> None:
+    """Refuse an unknown name, suggesting the nearest known one."""
+    choices = list(known)
+    for name in given:
+        if name not in choices:
+            near = difflib.get_close_matches(name.lower(), choices, n=1)
+            hint = f"Did you mean '{near[0]}'?" if near else f"Choose from: {', '.join(choices)}."
+            raise StrcrError(f"Unknown {kind} '{name}'. {hint}")
+
+
+def explain(kind: str, error: pydantic.ValidationError) -> str:
+    first = error.errors()[0]
+    if not first["loc"]:
+        return f"Bad {kind}: {first['msg'].removeprefix('Value error, ')}."
+    return f"Bad {kind} {first['loc'][0]}={first['input']!r}: {first['msg']}."
+
+
+_QUICK = Config().replace(
+    rectifier_width=8,
+    rectifier_stride=2,
+    rectifier_start="identity",
+    stem=(32,),
+    stem_stride=2,
+    channels=(32, 64, 128, 128),
+    blocks=(0, 1, 1, 0),
+    lstm_layers=1,
+    hidden=128,
+    ctc_head=True,
+    initialisation="torch",
+    rectifier_rate=0.1,
+    rise=0.1,
+    warm_steps=4000,
+    warm_learning_rate=3e-3,
+    steps=1200,
+    learning_rate=2e-3,
+    labeled_batch=64,
+    unlabeled_batch=48,
+    ema_decay=0.99,
+    alignment_form="covariance",
+    alignment_weight=100,
+    rendered_words=150_000,
+    validations=4,
+    checkpoint_seconds=20,
+)
+
+PRESETS: dict[str, Config] = {
+    "smoke": _QUICK.replace(
+        rectifier_width=2,
+        stem=(8,),
+        channels=(8, 8, 16, 16),
+        blocks=(0, 0, 1, 0),
+        hidden=16,
+        warm_steps=6,
+        steps=4,
+        labeled_batch=8,
+        unlabeled_batch=8,
+        rendered_words=200,
+        simulated_words=200,
+        validations=2,
+    ),
+    "quick": _QUICK,
+    "gpu": _QUICK,
+    "paper": Config(),
+}
+
+
+def preset(name: str | None = None, /, **settings: object) -> Config:
+    """A preset with some settings changed. With no name: `gpu` on CUDA and `quick` on a CPU."""
+    chosen = str(name or "auto").strip().lower()
+    if chosen == "auto":
+        import torch
+
+        on_gpu = torch.cuda.is_available() and PRESETS["quick"].replace(**settings).device != "cpu"
+        chosen = "gpu" if on_gpu else "quick"
+    check_names("preset", [chosen], PRESETS)
+    return PRESETS[chosen].replace(**settings)

@@ -1,0 +1,1 @@
+"""The paper's framework. `objective.py` puts its parts together."""

@@ -1,0 +1,37 @@
+"""The supervised and consistency losses. Logits are [N, T, classes]; masks multiply."""
+
+from torch import Tensor
+from torch.nn import functional
+
+from strcr.charset import PAD
+from strcr.consistency.target import PseudoLabels
+
+
+def supervised_loss(logits: Tensor, tokens: Tensor) -> Tensor:
+    """Cross-entropy, averaged over the steps up to and including each end token."""
+    return functional.cross_entropy(logits.flatten(0, 1), tokens.flatten(), ignore_index=PAD)
+
+
+def ctc_loss(logits: Tensor, tokens: Tensor, lengths: Tensor) -> Tensor:
+    """CTC on the encoder's columns, per character. `lengths` leaves out the end token; PAD is the blank."""
+    log_probabilities = logits.float().log_softmax(2).transpose(0, 1)
+    columns = lengths.new_full(lengths.shape, logits.shape[1])
+    total = functional.ctc_loss(log_probabilities, tokens, columns, lengths, PAD, "sum", zero_infinity=True)
+    return total / int(lengths.sum())
+
+
+def sharpen(logits: Tensor, temperature: float) -> Tensor:
+    return (logits / temperature).softmax(-1)
+
+
+def consistency_loss(online_logits: Tensor, pseudo: PseudoLabels, kind: str, temperature: float) -> Tensor:
+    """The mean over the kept crops' steps, times the confident ratio."""
+    online, target = online_logits.log_softmax(2), sharpen(pseudo.logits, temperature)
+    if kind == "kl":
+        per_step = functional.kl_div(online, target, reduction="none").sum(2)
+    elif kind == "ce":
+        per_step = -online.gather(2, pseudo.tokens[:, :, None])[:, :, 0]
+    else:
+        per_step = (online.exp() - target).square().sum(2)
+    counted = pseudo.steps & pseudo.kept[:, None]
+    return (per_step * counted).sum() / counted.sum().clamp(min=1) * pseudo.kept.float().mean()

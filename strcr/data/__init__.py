@@ -1,0 +1,1 @@
+"""Sets of crops: from LMDB, from the word generator, cached or streamed."""

@@ -1,0 +1,100 @@
+"""A data folder: unlabeled/, test/NAME/, and optionally validation/ and labeled/."""
+
+import difflib
+from functools import cached_property
+from pathlib import Path
+
+from strcr.config import Config
+from strcr.data.cache import CachedSet
+from strcr.data.crops import CropSet
+from strcr.data.lmdb_set import LmdbSet
+from strcr.data.rendered import RenderedSet
+from strcr.errors import StrcrError
+
+ROLES = ("labeled", "unlabeled", "validation", "test")
+SIMULATED = "simulated"
+
+
+class Data:
+    """The sets of a config. Opening checks the folder; a set is decoded or rendered when first used."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._sources: dict[str, CropSet] = {"labeled": RenderedSet("synthetic", 0, config.rendered_words)}
+        self._tests: dict[str, LmdbSet] = {}
+        self.simulated = config.data is None
+        if config.data is None:
+            self._sources["unlabeled"] = RenderedSet("simulated", 1, config.simulated_words)
+            self._sources["validation"] = RenderedSet("simulated", 2, config.simulated_words // 20)
+        else:
+            self._open(Path(config.data).expanduser())
+
+    def _open(self, root: Path) -> None:
+        folders = _roles_in(root)
+        for role in ("test", "unlabeled") if self._config.consistency else ("test",):
+            if role not in folders:
+                raise StrcrError(f"{root} has no {role}/. A data folder holds unlabeled/ and test/NAME/.")
+        self._tests = named_sets(folders.pop("test"))
+        tested = {file: name for name, test in self._tests.items() for file in test.file_hashes}
+        for role, folder in folders.items():
+            self._sources[role] = source = LmdbSet(folder)
+            if role == "validation":
+                source.require_labels()
+            if shared := tested.keys() & source.file_hashes:
+                raise StrcrError(f"{folder} holds the test set {tested[shared.pop()]}, whose score it would spoil.")
+
+    @cached_property
+    def labeled(self) -> CropSet:
+        return self._prepare("labeled")
+
+    @cached_property
+    def unlabeled(self) -> CropSet:
+        return self._prepare("unlabeled")
+
+    @cached_property
+    def validation(self) -> CropSet | None:
+        return self._prepare("validation") if "validation" in self._sources else None
+
+    @cached_property
+    def tests(self) -> dict[str, CropSet]:
+        if not self.simulated:
+            return dict(self._tests)
+        words = RenderedSet("simulated", 3, self._config.simulated_words // 4)
+        return {SIMULATED: CachedSet(words, "simulated test words")}
+
+    def training_fingerprints(self, consistency: bool) -> dict[str, str]:
+        """Of the sets that can affect the weights. Test sets are not among them."""
+        used = {"labeled": self.labeled, "validation": self.validation}
+        if consistency:
+            used["unlabeled"] = self.unlabeled
+        return {role: crop_set.fingerprint for role, crop_set in used.items() if crop_set}
+
+    def _prepare(self, role: str) -> CropSet:
+        source = self._sources[role]
+        if isinstance(source, RenderedSet):
+            return CachedSet(source, f"{source.domain} {role} words")
+        return CachedSet(source, f"{role} crops") if len(source) <= self._config.cache_crops else source
+
+
+def named_sets(folder: Path) -> dict[str, LmdbSet]:
+    """Labeled sets to score: the folder itself if it is an LMDB, otherwise one for each subfolder."""
+    whole = LmdbSet(folder)
+    if (whole.folder / "data.mdb").exists():
+        return {whole.folder.absolute().name: whole.require_labels()}
+    return {child.name: LmdbSet(child).require_labels() for child in _subfolders(folder)}
+
+
+def _subfolders(folder: Path) -> list[Path]:
+    return sorted(child for child in folder.iterdir() if child.is_dir() and not child.name.startswith((".", "__")))
+
+
+def _roles_in(root: Path) -> dict[str, Path]:
+    if not root.is_dir():
+        raise StrcrError(f"There is no data folder at {root.absolute()}.")
+    children = {child.name.lower(): child for child in _subfolders(root)}
+    # A misnamed optional set would otherwise be ignored in silence.
+    for name in sorted(children.keys() - set(ROLES)):
+        meant = [role for role in ROLES if role.startswith(name)] or difflib.get_close_matches(name, ROLES, 1, 0.7)
+        if meant and meant[0] not in children:
+            raise StrcrError(f"{children[name]} would not be used. Rename it to {meant[0]}, or move it out.")
+    return {role: children[role] for role in ROLES if role in children}

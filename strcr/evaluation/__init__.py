@@ -1,0 +1,1 @@
+"""Reading crops, scoring the readings, and the statistics of scores."""

@@ -1,0 +1,104 @@
+"""Word accuracy and 1-NED, per set and pooled. Every crop stays in the denominator."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from strcr.data.crops import CropSet, chunks
+from strcr.evaluation.protocols import similarity
+from strcr.evaluation.reader import Reader
+from strcr.evaluation.statistics import Estimate, bounded_mean, proportion
+from strcr.progress import progress_bar
+
+POOLED = "pooled"
+
+
+class Outcome(NamedTuple):
+    """How one crop was read."""
+
+    set: str
+    crop: int  # its place in the set, from 0
+    label: str
+    text: str
+    confidence: float
+    similarity: float
+    problem: str | None
+
+    @property
+    def correct(self) -> bool:
+        return self.similarity == 1
+
+
+@dataclass(frozen=True)
+class Score:
+    """Figures are percentages."""
+
+    name: str
+    n: int
+    accuracy: Estimate
+    one_minus_ned: Estimate
+    unreadable: int
+
+    @classmethod
+    def of(cls, name: str, outcomes: Sequence[Outcome]) -> "Score":
+        return cls(
+            name,
+            len(outcomes),
+            proportion(sum(outcome.correct for outcome in outcomes), len(outcomes)).percent(),
+            bounded_mean([outcome.similarity for outcome in outcomes]).percent(),
+            sum(outcome.problem is not None for outcome in outcomes),
+        )
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "n": self.n,
+            "accuracy": self.accuracy.value,
+            "accuracy_interval": self.accuracy[1:],
+            "one_minus_ned": self.one_minus_ned.value,
+            "one_minus_ned_interval": self.one_minus_ned[1:],
+            "unreadable": self.unreadable,
+        }
+
+
+@dataclass(frozen=True)
+class Results:
+    protocol: str
+    outcomes: list[Outcome]
+
+    @property
+    def sets(self) -> list[Score]:
+        by_set: dict[str, list[Outcome]] = {}
+        for outcome in self.outcomes:
+            by_set.setdefault(outcome.set, []).append(outcome)
+        return [Score.of(name, outcomes) for name, outcomes in by_set.items()]
+
+    @property
+    def pooled(self) -> Score:
+        return Score.of(POOLED, self.outcomes)
+
+    def as_json(self) -> dict[str, Any]:
+        sets = {score.name: score.as_json() for score in self.sets}
+        return {"protocol": self.protocol, "sets": sets, POOLED: self.pooled.as_json()}
+
+    def __str__(self) -> str:
+        scores = [*self.sets, self.pooled]
+        width = max(len(score.name) for score in scores)
+        lines = [f"{'set':<{width}} {'n':>9}  {'accuracy % (95% CI)':>21}  {'1-NED % (95% CI)':>21}"]
+        for score in scores:
+            accuracy, ned = ("{:.1f} ({:.1f}-{:.1f})".format(*e) for e in (score.accuracy, score.one_minus_ned))
+            note = f"  {score.unreadable:,} unreadable, counted as wrong" if score.unreadable else ""
+            lines.append(f"{score.name:<{width}} {score.n:>9,}  {accuracy:>21}  {ned:>21}{note}")
+        return "\n".join([*lines, f"protocol: {self.protocol}"])
+
+
+def evaluate(reader: Reader, sets: Mapping[str, CropSet], protocol: str) -> Results:
+    outcomes: list[Outcome] = []
+    with progress_bar("scoring", sum(map(len, sets.values())), "crop") as bar:
+        for name, crop_set in sets.items():
+            first = len(outcomes)
+            for crops in chunks(crop_set):
+                for label, (text, confidence, problem) in zip(crops.labels, reader.read_crops(crops), strict=True):
+                    score = 0.0 if problem else similarity(label, text, protocol)
+                    outcomes.append(Outcome(name, len(outcomes) - first, label, text, confidence, score, problem))
+                bar.update(len(crops))
+    return Results(protocol, outcomes)

@@ -1,0 +1,48 @@
+"""95% intervals over test crops."""
+
+import math
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+Z = NormalDist().inv_cdf(0.975)
+
+
+class Estimate(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+    def percent(self) -> "Estimate":
+        return Estimate(*(100 * number for number in self))
+
+
+def proportion(hits: float, count: int) -> Estimate:
+    """With Wilson's interval, which holds near 0 and 1 too."""
+    centre = (hits + Z**2 / 2) / (count + Z**2)
+    margin = Z * math.sqrt(hits * (count - hits) / count + Z**2 / 4) / (count + Z**2)
+    share = hits / count
+    return Estimate(share, min(max(centre - margin, 0), share), max(min(centre + margin, 1), share))
+
+
+def bounded_mean(values: ArrayLike, lowest: float = 0) -> Estimate:
+    """The mean of values between `lowest` and 1, with a normal interval."""
+    numbers = np.asarray(values, np.float64)
+    mean = float(numbers.mean())
+    margin = Z * float(numbers.std(ddof=1)) / math.sqrt(len(numbers)) if len(numbers) > 1 else math.inf
+    return Estimate(mean, max(mean - margin, lowest), min(mean + margin, 1))
+
+
+def paired_difference(first: ArrayLike, second: ArrayLike) -> Estimate:
+    """First minus second in accuracy on the same crops.
+
+    The interval is Agresti and Min's: half a crop is added to each cell of the 2 x 2 table, so that two
+    models which never disagree on a few crops do not get an interval of no width.
+    """
+    differences = np.asarray(first, np.float64) - np.asarray(second, np.float64)
+    count = len(differences) + 2
+    centre = float(differences.sum()) / count
+    margin = Z * math.sqrt(((float(np.square(differences).sum()) + 1) / count - centre**2) / count)
+    return Estimate(float(differences.mean()), max(centre - margin, -1), min(centre + margin, 1))

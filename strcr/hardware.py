@@ -1,0 +1,44 @@
+"""The device, and the number format that is fastest on it."""
+
+import os
+import platform
+from dataclasses import dataclass
+
+import torch
+
+from strcr.errors import StrcrError
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: torch.device
+    bf16: bool
+
+    @classmethod
+    def choose(cls, device: str = "auto", precision: str = "auto") -> "Hardware":
+        if device == "auto":
+            device = "cuda" if torch.cuda.is_available() else "cpu"
+        kind, _, index = device.partition(":")
+        if device != "cpu" and not (
+            kind == "cuda" and (index or "0").isdigit() and int(index or 0) < torch.cuda.device_count()
+        ):
+            raise StrcrError(f"No device '{device}' here: PyTorch sees {torch.cuda.device_count()} GPUs.")
+        chosen = torch.device(device)
+        return cls(chosen, _has_native_bf16(chosen) if precision == "auto" else precision == "bf16")
+
+    def autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16)
+
+    def __str__(self) -> str:
+        if self.device.type == "cuda":
+            name = torch.cuda.get_device_name(self.device)
+        else:
+            name = f"{platform.machine()} CPU, {torch.get_num_threads()} of {os.cpu_count()} threads"
+        return f"{name}, {'bf16' if self.bf16 else 'fp32'}"
+
+
+def _has_native_bf16(device: torch.device) -> bool:
+    # Emulated bf16 is slower than fp32.
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    return bool(torch.cpu._is_avx512_bf16_supported())

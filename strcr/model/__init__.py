@@ -1,0 +1,1 @@
+"""TRBA: thin-plate-spline rectifier, ResNet, BiLSTM and attention decoder."""

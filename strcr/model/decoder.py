@@ -1,0 +1,119 @@
+"""The attention decoder and its projection."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from strcr.charset import END, PAD, START
+
+
+class Decoding(NamedTuple):
+    """What the decoder computed at each of T steps. Steps after a word's end hold no meaning."""
+
+    states: Tensor  # [N, T, hidden]
+    glimpses: Tensor  # [N, T, hidden]
+    attention: Tensor  # [N, T, 26]
+
+
+class Reading(NamedTuple):
+    logits: Tensor  # [N, T, classes], in fp32
+    tokens: Tensor  # [N, T], padded after the end token
+    decoding: Decoding
+
+    @property
+    def steps(self) -> Tensor:
+        """[N, T]: true up to and including the end token."""
+        is_end = (self.tokens == END).long()
+        return is_end.cumsum(1) - is_end == 0
+
+    @property
+    def confidence(self) -> Tensor:
+        return confidence(self.logits, self.steps)
+
+
+def confidence(logits: Tensor, steps: Tensor) -> Tensor:
+    """[N]: the product of the highest probability at each of a word's steps."""
+    return logits.softmax(2).amax(2).masked_fill(~steps, 1).prod(1)
+
+
+class Decoder(nn.Module):
+    def __init__(self, hidden: int, classes: int) -> None:
+        super().__init__()
+        self.key = nn.Linear(hidden, hidden, bias=False)
+        self.query = nn.Linear(hidden, hidden)
+        self.score = nn.Linear(hidden, 1, bias=False)
+        self.embedding = nn.Embedding(classes, hidden)
+        self.cell = nn.LSTMCell(2 * hidden, hidden)
+        self.projection = nn.Sequential(
+            nn.Linear(hidden, hidden // 4), nn.LayerNorm(hidden // 4), nn.ReLU(), nn.Linear(hidden // 4, hidden)
+        )
+        self.classifier = nn.Linear(hidden, classes)
+
+    def classify(self, states: Tensor, project: bool = False) -> Tensor:
+        with torch.autocast(states.device.type, enabled=False):  # confidences are products: keep them exact
+            logits: Tensor = self.classifier(self.projection(states) if project else states)
+        return logits
+
+    def follow(self, columns: Tensor, tokens: Tensor, lengths: Tensor) -> Decoding:
+        """Teacher forcing: step t is fed token t - 1. `lengths`, on the CPU, counts each row's steps.
+
+        Rows are sorted by length and leave the batch as they end, so no step past a word is computed.
+        """
+        count, width = tokens.shape
+        lengths, order = lengths.sort(descending=True, stable=True)
+        going = torch.arange(width)[:, None] < lengths
+        places = (torch.arange(width)[:, None] * count + order)[going].to(tokens.device)
+        previous = nn.functional.pad(tokens[:, :-1], (1, 0), value=START).T.flatten()[places]
+        columns = columns.index_select(0, order.to(columns.device))
+        keys, (state, memory) = self.key(columns), _blank_state(columns)
+        steps = []
+        for embedded in self.embedding(previous).split(going.sum(1)[: lengths[0]].tolist()):
+            if (active := len(embedded)) < len(state):
+                columns, keys, state, memory = (part[:active] for part in (columns, keys, state, memory))
+            state, memory, glimpse, attention = self._step(columns, keys, embedded, state, memory)
+            steps.append((state, glimpse.float(), attention))
+        return Decoding(*(_spread(torch.cat(part), places, width, count) for part in zip(*steps, strict=True)))
+
+    def read(self, columns: Tensor, max_steps: int, project: bool = False, stop: bool = True) -> Reading:
+        """Greedy decoding. A row leaves the batch at its end token, unless `stop` is off."""
+        count = len(columns)
+        keys, (state, memory) = self.key(columns), _blank_state(columns)
+        rows = torch.arange(count, device=columns.device)
+        token = torch.full_like(rows, START)
+        steps = []
+        for step in range(max_steps):
+            state, memory, glimpse, attention = self._step(columns, keys, self.embedding(token), state, memory)
+            logits = self.classify(state, project)
+            token = logits.argmax(1)
+            steps.append((rows + step * count, logits, token, state, glimpse.float(), attention))
+            going = (token != END).nonzero()[:, 0] if stop else rows
+            if not len(going):
+                break
+            if len(going) < len(rows):
+                rows, token, columns, keys, state, memory = (
+                    part.index_select(0, going) for part in (rows, token, columns, keys, state, memory)
+                )
+        places, *parts = (torch.cat(part) for part in zip(*steps, strict=True))
+        logits, tokens, *decoding = (_spread(part, places, len(steps), count) for part in parts)
+        return Reading(logits, tokens, Decoding(*decoding))
+
+    def _step(
+        self, columns: Tensor, keys: Tensor, embedded: Tensor, state: Tensor, memory: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        energy = (keys + self.query(state)[:, None]).tanh()
+        attention = self.score(energy)[:, :, 0].softmax(1, dtype=torch.float32)
+        glimpse = (attention.to(columns.dtype)[:, :, None] * columns).sum(1)
+        state, memory = self.cell(torch.cat([glimpse, embedded], 1), (state, memory))
+        return state.float(), memory, glimpse, attention
+
+
+def _blank_state(columns: Tensor) -> tuple[Tensor, Tensor]:
+    zeros = torch.zeros(len(columns), columns.shape[2], device=columns.device)
+    return zeros, zeros
+
+
+def _spread(packed: Tensor, places: Tensor, steps: int, count: int) -> Tensor:
+    """Lay out the rows of all steps as [count, steps, ...]; `places` holds step * count + row."""
+    padded = packed.new_full((steps * count, *packed.shape[1:]), PAD).index_copy(0, places, packed)
+    return padded.unflatten(0, (steps, count)).transpose(0, 1)

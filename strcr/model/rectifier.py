@@ -1,0 +1,79 @@
+"""The rectifier: finds control points along the text and straightens it with a thin-plate spline."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from strcr.config import HEIGHT, WIDTH, Architecture
+from strcr.model.layers import ConvNorm
+
+POINTS_PER_ROW = 10
+
+
+def two_rows(top: tuple[float, float], bottom: tuple[float, float]) -> Tensor:
+    """[20, 2] points, x from -1 to 1 in both rows and y between each row's two values."""
+    spans = [(-1.0, 1.0), top, bottom]
+    x, *rows = (torch.linspace(*span, POINTS_PER_ROW, dtype=torch.float64, device="cpu") for span in spans)
+    return torch.cat([torch.stack([x, y], 1) for y in rows])
+
+
+def spline_matrix() -> Tensor:
+    """[HEIGHT * WIDTH, 20]: times the control points, it gives where each output pixel samples."""
+    anchors = two_rows((-1, -1), (1, 1))
+
+    def basis(points: Tensor) -> Tensor:
+        distance = (points[:, None] - anchors).norm(dim=2)
+        return torch.cat([torch.xlogy(distance**2, distance), torch.ones_like(points[:, :1]), points], 1)
+
+    at_anchors = basis(anchors)
+    side_conditions = functional.pad(at_anchors[:, -3:].T, (0, 3))
+    x, y = ((torch.arange(size, device="cpu").double() * 2 + 1) / size - 1 for size in (WIDTH, HEIGHT))
+    pixel_centres = torch.cartesian_prod(y, x).flip(1)
+    solution = torch.linalg.inv(torch.cat([at_anchors, side_conditions]))
+    return (basis(pixel_centres) @ solution[:, : len(anchors)]).float()  # type: ignore[no-any-return]
+
+
+class Rectifier(nn.Module):
+    spline: Tensor
+
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        width, stride = architecture.rectifier_width, architecture.rectifier_stride
+        self.features = nn.Sequential(
+            nn.AvgPool2d(stride) if stride > 1 else nn.Identity(),
+            ConvNorm(3, width),
+            nn.MaxPool2d(2),
+            ConvNorm(width, 2 * width),
+            nn.MaxPool2d(2),
+            ConvNorm(2 * width, 4 * width),
+            nn.MaxPool2d(2),
+            ConvNorm(4 * width, 8 * width),
+            nn.AdaptiveAvgPool2d(1),
+            nn.Flatten(),
+            nn.Linear(8 * width, 4 * width),
+            nn.ReLU(inplace=True),
+        )
+        self.points = nn.Linear(4 * width, 4 * POINTS_PER_ROW)
+        self.start = architecture.rectifier_start
+        self.register_buffer("spline", spline_matrix(), persistent=False)
+        self.reset_points()
+
+    @torch.no_grad()
+    def reset_points(self) -> None:
+        start = two_rows((0, -1), (1, 0)) if self.start == "paper" else two_rows((-1, -1), (1, 1))
+        self.points.weight.zero_()
+        self.points.bias.copy_(start.flatten())
+
+    def control_points(self, images: Tensor) -> Tensor:
+        """[N, 20, 2] as (x, y) from -1 to 1: the top row, then the bottom row."""
+        features = self.features(images)
+        with torch.autocast(images.device.type, enabled=False):
+            points: Tensor = self.points(features.float())
+        return points.unflatten(1, (-1, 2))
+
+    def forward(self, images: Tensor) -> Tensor:
+        points = self.control_points(images)
+        with torch.autocast(images.device.type, enabled=False):  # in bf16 the grid is off by whole pixels
+            grid = (points.mT @ self.spline.T).mT.unflatten(1, (HEIGHT, WIDTH))
+            straight = functional.grid_sample(images, grid, padding_mode="border", align_corners=True)
+        return straight.contiguous(memory_format=torch.channels_last)

@@ -1,0 +1,70 @@
+"""The whole recognizer."""
+
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+
+from strcr.charset import Charset
+from strcr.config import Architecture
+from strcr.model.backbone import Backbone
+from strcr.model.decoder import Decoder, Reading
+from strcr.model.layers import ConvNorm
+from strcr.model.rectifier import Rectifier
+from strcr.model.sequence import BiLSTM
+
+
+class TRBA(nn.Module):
+    """Takes crops as [N, 3, 32, 100] with values from 0 to 255."""
+
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        self.architecture = architecture
+        self.charset = Charset(architecture.charset, architecture.max_length)
+        hidden = architecture.hidden
+        self.rectifier = Rectifier(architecture) if architecture.rectifier_width else None
+        self.backbone = Backbone(architecture)
+        widths = [architecture.channels[-1]] + [hidden] * (architecture.lstm_layers - 1)
+        self.sequence = nn.Sequential(*(BiLSTM(width, hidden) for width in widths))
+        self.decoder = Decoder(hidden, len(self.charset))
+        self.ctc_head = nn.Linear(hidden, len(self.charset)) if architecture.ctc_head else None
+
+    def encode(self, *batches: Tensor) -> Tensor:
+        """[all N, 26, hidden]. Each batch has its own BatchNorm statistics; the BiLSTM takes them at once."""
+        features = []
+        for crops in batches:
+            images = normalise(crops)
+            features.append(self.backbone(self.rectifier(images) if self.rectifier else images))
+        columns: Tensor = self.sequence(torch.cat(features))
+        return columns
+
+    def forward(self, crops: Tensor) -> Reading:
+        return self.decoder.read(self.encode(crops), self.architecture.max_length + 1)
+
+    def place(self, device: torch.device) -> Self:
+        return self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload,no-any-return]
+
+    @torch.no_grad()
+    def initialise_kaiming(self) -> None:
+        for name, parameter in self.named_parameters():
+            if parameter.ndim > 1:
+                nn.init.kaiming_normal_(parameter)
+            else:
+                parameter.fill_(0 if "bias" in name else 1)
+        if self.rectifier:
+            self.rectifier.reset_points()
+
+    def freeze(self, bf16: bool) -> Self:
+        """Make this model fast at reading and unfit for training or saving."""
+        for module in list(self.eval().requires_grad_(False).modules()):
+            if isinstance(module, ConvNorm):
+                module.fold()
+                if bf16:
+                    module.bfloat16()
+        if bf16:
+            self.sequence.bfloat16()
+        return self
+
+
+def normalise(crops: Tensor) -> Tensor:
+    return (crops / 127.5).sub_(1).contiguous(memory_format=torch.channels_last)

@@ -1,0 +1,47 @@
+"""Optimizers, and the learning rate as a function of the step."""
+
+import math
+from typing import Any
+
+import torch
+from torch import nn
+
+from strcr.config import Config
+from strcr.model.trba import TRBA
+from strcr.training.muon import Muon
+
+START_SHARE = 1 / 20
+END_SHARE = START_SHARE / 1000
+
+
+def learning_rate(config: Config, step: int) -> float:
+    """One cycle of two half cosines, as PyTorch's OneCycleLR. Steps count from 0."""
+    if config.schedule == "constant":
+        return config.learning_rate
+    peak = max(config.rise * config.steps - 1, 0)
+    if step < peak:
+        low, distance = START_SHARE, 1 - step / peak
+    else:
+        low, distance = END_SHARE, (step - peak) / max(config.steps - 1 - peak, 1e-9)
+    return config.learning_rate * (low + (1 - low) * (1 + math.cos(math.pi * distance)) / 2)
+
+
+def build_optimizers(model: TRBA, config: Config, bf16: bool) -> list[torch.optim.Optimizer]:
+    """Each parameter group has a `scale`, by which the learning rate is multiplied."""
+    rectifier = list(model.rectifier.parameters()) if model.rectifier else []
+    hidden = _hidden_matrices(model) if config.optimizer == "muon" else []
+    taken = {*rectifier, *hidden}
+    groups: list[dict[str, Any]] = [
+        {"params": [weight for weight in model.parameters() if weight not in taken], "scale": 1.0},
+        {"params": rectifier, "scale": config.rectifier_rate},
+    ]
+    if config.optimizer == "adadelta":
+        return [torch.optim.Adadelta(groups, rho=0.95, eps=1e-8, weight_decay=config.weight_decay, foreach=True)]
+    adamw = torch.optim.AdamW(groups, weight_decay=config.weight_decay, fused=True)
+    return [adamw, Muon([{"params": hidden, "scale": 1.0}], config.weight_decay, bf16)] if hidden else [adamw]
+
+
+def _hidden_matrices(model: TRBA) -> list[nn.Parameter]:
+    decoder = model.decoder
+    inner = nn.ModuleList([model.backbone, model.sequence, decoder.key, decoder.query, decoder.cell])
+    return [weight for weight in inner.parameters() if weight.ndim > 1]
