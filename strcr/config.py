@@ -233,6 +233,17 @@ def check_names(kind: str, given: Iterable[str], known: Iterable[str]) -> None:
             raise StrcrError(f"Unknown {kind} '{name}'. {hint}")
 
 
+def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:
+    """`key=value` texts as settings."""
+    settings = {}
+    for assignment in assignments:
+        name, equals, value = assignment.partition("=")
+        if not equals:
+            raise StrcrError(f"Write a setting as key=value, not '{assignment}'.")
+        settings[name.strip().replace("-", "_")] = value
+    return settings
+
+
 def explain(kind: str, error: pydantic.ValidationError) -> str:
     first = error.errors()[0]
     if not first["loc"]:

@@ -26,6 +26,10 @@ def runs_folder() -> Path:
     return workspace() / "runs"
 
 
+def reports_folder() -> Path:
+    return Path(os.environ.get("STRCR_REPORTS") or workspace() / "reports")
+
+
 def cache_folder() -> Path:
     folder = runs_folder() / "cache"
     folder.mkdir(parents=True, exist_ok=True)

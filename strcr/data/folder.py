@@ -21,11 +21,12 @@ class Data:
     def __init__(self, config: Config) -> None:
         self._config = config
         self._sources: dict[str, CropSet] = {"labeled": RenderedSet("synthetic", 0, config.rendered_words)}
-        self._tests: dict[str, LmdbSet] = {}
+        self._tests: dict[str, CropSet] = {}
         self.simulated = config.data is None
         if config.data is None:
             self._sources["unlabeled"] = RenderedSet("simulated", 1, config.simulated_words)
             self._sources["validation"] = RenderedSet("simulated", 2, config.simulated_words // 20)
+            self._tests[SIMULATED] = RenderedSet("simulated", 3, config.simulated_words // 4)
         else:
             self._open(Path(config.data).expanduser())
 
@@ -34,8 +35,9 @@ class Data:
         for role in ("test", "unlabeled") if self._config.consistency else ("test",):
             if role not in folders:
                 raise StrcrError(f"{root} has no {role}/. A data folder holds unlabeled/ and test/NAME/.")
-        self._tests = named_sets(folders.pop("test"))
-        tested = {file: name for name, test in self._tests.items() for file in test.file_hashes}
+        tests = named_sets(folders.pop("test"))
+        self._tests.update(tests)
+        tested = {file: name for name, test in tests.items() for file in test.file_hashes}
         for role, folder in folders.items():
             self._sources[role] = source = LmdbSet(folder)
             if role == "validation":
@@ -57,10 +59,14 @@ class Data:
 
     @cached_property
     def tests(self) -> dict[str, CropSet]:
-        if not self.simulated:
-            return dict(self._tests)
-        words = RenderedSet("simulated", 3, self._config.simulated_words // 4)
-        return {SIMULATED: CachedSet(words, "simulated test words")}
+        if self.simulated:
+            return {SIMULATED: CachedSet(self._tests[SIMULATED], "simulated test words")}
+        return self._tests
+
+    def inventory(self) -> list[tuple[str, int, str]]:
+        """Each set's name, size and origin, without decoding or rendering any."""
+        sources = self._sources | {f"test/{name}": test for name, test in self._tests.items()}
+        return [(name, len(source), str(source)) for name, source in sources.items()]
 
     def training_fingerprints(self, consistency: bool) -> dict[str, str]:
         """Of the sets that can affect the weights. Test sets are not among them."""

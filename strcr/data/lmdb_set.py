@@ -34,6 +34,9 @@ class LmdbSet:
     def __len__(self) -> int:
         return int(self._starts[-1])
 
+    def __str__(self) -> str:
+        return f"LMDB, content {self.fingerprint}"
+
     def read(self, indices: Indices) -> Crops:
         images = [None if value is None else io.BytesIO(value) for value in self._values(b"image", indices)]
         labels = [(value or b"").decode("utf-8-sig", "replace").strip() for value in self._values(b"label", indices)]

@@ -21,6 +21,9 @@ class RenderedSet:
     def __len__(self) -> int:
         return self.count
 
+    def __str__(self) -> str:
+        return f"rendered, {self.domain} domain"
+
     def read(self, indices: Indices) -> Crops:
         from strcr.data.synth import render_words
 

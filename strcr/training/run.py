@@ -20,7 +20,7 @@ from strcr.storage import atomic_write, check_format, runs_folder, write_json
 RUN_FORMAT = 1
 MANIFEST, METRICS, CHECKPOINT = "run.json", "metrics.jsonl", "checkpoint.pt"
 MODEL, SUMMARY, RESULTS, READINGS = "model.safetensors", "summary.json", "results.json", "readings.jsonl"
-LIBRARIES = {"strcr", "torch", "numpy", "pillow", "lmdb", "opencv-python-headless"}
+LIBRARIES = ("strcr", "torch", "numpy", "pillow", "lmdb", "opencv-python-headless")
 
 
 @dataclass(frozen=True)
@@ -74,8 +74,6 @@ class Run:
                     f"{self.folder} holds a different run ({self._difference(config)}). Choose another folder."
                 )
             return
-        installed = {package.name.lower(): package.version for package in metadata.distributions()}
-        versions = {name: installed[name] for name in sorted(LIBRARIES & installed.keys())}
         manifest = {
             "format": RUN_FORMAT,
             "identity": identity,
@@ -83,7 +81,7 @@ class Run:
             "data": fingerprints,
             "simulated": config.data is None,
             "hardware": str(hardware),
-            "versions": {"python": platform.python_version(), **versions},
+            "versions": library_versions(),
         }
         write_json(self.folder / MANIFEST, manifest)
 
@@ -109,6 +107,11 @@ class Run:
         except (ValueError, KeyError):
             raise StrcrError(f"{path} is damaged, or was not written by strcr.") from None
         return content
+
+
+def library_versions() -> dict[str, str]:
+    installed = {name: package.version for name in LIBRARIES for package in metadata.distributions(name=name)}
+    return {"python": platform.python_version(), **installed}
 
 
 def scored_runs() -> list[Run]:

@@ -19,20 +19,23 @@ from strcr.training.learner import Diverged, Learner
 from strcr.training.loop import Loop
 from strcr.training.run import CHECKPOINT, MANIFEST, MODEL, Run, load
 
+WARM_START = "warm start"
+
 log = logging.getLogger(__name__)
 
 
-def train(config: Config, out: str | Path | None = None, on_log: Callable[[Run], None] | None = None) -> Run:
+def train(config: Config, out: str | Path | None = None, on_log: Callable[[Run], None] | None = None, title: str = "") -> Run:
     """Train and score. A finished run is reused and an interrupted one resumes.
 
     The run's folder is `out`, or one under runs/ that is named after its identity. `on_log` is called with
-    the run in training, which may be the warm start, after each line of its log.
+    the run in training, which may be the warm start, after each line of its log. `title` names
+    the progress bar.
     """
     folder = Path(out).expanduser().absolute() if out else None
     if folder:
         _refuse_foreign(folder)
     data = Data(config)
-    run = _fit(config, data, folder, on_log, "consistency" if config.consistency else "supervised")
+    run = _fit(config, data, folder, on_log, title or _kind(config))
     fingerprints = {name: test.fingerprint for name, test in data.tests.items()}
     with locked(run.folder):
         if run.tested_on != fingerprints:
@@ -42,20 +45,14 @@ def train(config: Config, out: str | Path | None = None, on_log: Callable[[Run],
     return run
 
 
-def warm_start(config: Config) -> Run | None:
-    """The supervised run that `config` continues, trained if need be."""
-    start = config.warm_start()
-    return _fit(start, Data(start), None, None, "warm start") if start else None
-
-
-def _fit(config: Config, data: Data, folder: Path | None, on_log: Callable[[Run], None] | None, kind: str) -> Run:
+def _fit(config: Config, data: Data, folder: Path | None, on_log: Callable[[Run], None] | None, title: str) -> Run:
     hardware = Hardware.choose(config.device, config.precision)
     fingerprints = data.training_fingerprints(config.consistency)
     # Defaults are left out, so that a setting added later does not rename the runs of today.
     defaults = dataclasses.asdict(Config())
     changed = {name: value for name, value in config.effective_settings().items() if value != defaults[name]}
     identity = digest([changed, fingerprints])
-    run = Run(folder or runs_folder() / f"{'consistency' if config.consistency else 'supervised'}-{identity}")
+    run = Run(folder or runs_folder() / f"{_kind(config)}-{identity}")
     pools = [] if run.finished else _pools(config, data)
     with locked(run.folder):
         run.claim(identity, config, fingerprints, hardware)
@@ -66,15 +63,19 @@ def _fit(config: Config, data: Data, folder: Path | None, on_log: Callable[[Run]
                 log.warning("Skipping %s crops: %s.", pool.role, describe_skips(pool.skipped))
         start = None
         if (warm := config.warm_start()) and not (run.folder / CHECKPOINT).exists():
-            start = load_model(_fit(warm, data, None, on_log, "warm start").folder / MODEL)
+            start = load_model(_fit(warm, data, None, on_log, WARM_START).folder / MODEL)
         try:
             loop = Loop(run, Learner(config, hardware, start), pools, data.validation)
-            loop.train(f"{kind} (simulated data)" if data.simulated else kind, on_log)
+            loop.train(f"{title} (simulated data)" if data.simulated else title, on_log)
         except Diverged as error:
             kept = f" The last good checkpoint is {run.folder / CHECKPOINT}." * (run.folder / CHECKPOINT).exists()
-            rate = "warm_learning_rate" if kind == "warm start" else "learning_rate"
+            rate = "warm_learning_rate" if title == WARM_START else "learning_rate"
             raise StrcrError(f"{error} Try a lower {rate}.{kept}") from None
     return run
+
+
+def _kind(config: Config) -> str:
+    return "consistency" if config.consistency else "supervised"
 
 
 def _pools(config: Config, data: Data) -> list[Pool]:

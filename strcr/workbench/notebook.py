@@ -1,0 +1,114 @@
+"""What every notebook starts with: its config, its training, and its outputs."""
+
+import base64
+import html
+import io
+import sys
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from IPython.display import display
+from matplotlib.figure import Figure
+
+from strcr import config as configs
+from strcr import progress
+from strcr.config import Config
+from strcr.data.folder import Data
+from strcr.storage import reports_folder
+from strcr.training.run import Run
+from strcr.training.train import train
+from strcr.workbench import live, tables
+from strcr.workbench.curves import training_curves
+from strcr.workbench.parameters import chosen_settings
+from strcr.workbench.provenance import sections
+from strcr.workbench.style import SUPERVISED, block, text, use_style
+
+REDRAW_SECONDS = 10
+
+
+class Notebook:
+    """Figures and tables are shown, and saved under reports/NAME/. Simulated data is marked on each."""
+
+    def __init__(
+        self,
+        name: str,
+        preset: str | None = None,
+        data: str | Path | None = None,
+        settings: Mapping[str, Any] | str | None = None,
+        **fixed: object,
+    ) -> None:
+        self.config = configs.preset(preset, **({"data": data} | fixed | chosen_settings(settings)))
+        self.data = Data(self.config)
+        self.folder = reports_folder() / name
+        self._runs: dict[Run, str] = {}
+        use_style()
+        if "ipykernel" in sys.modules:
+            progress.bar_class = live.NotebookBar
+
+    def train(self, config: Config, name: str) -> Run:
+        """Train, or find, one run, with live curves."""
+        plot, drawn = live.Slot(), 0.0
+
+        def redraw(run: Run) -> None:
+            nonlocal drawn
+            if time.monotonic() - drawn > REDRAW_SECONDS:
+                title = name if run.config.warm_steps == config.warm_steps else "warm start"
+                plot.fill(_image(training_curves({title: run}), f"Training curves of {title}", dpi=80))
+                drawn = time.monotonic()
+
+        run = train(config, on_log=None if live.is_headless() else redraw, title=name)
+        if drawn:
+            plot.fill("")
+        self._runs.setdefault(run, name)
+        return run
+
+    def twins(self) -> tuple[Run, Run]:
+        """The supervised run and the consistency run of this notebook's config."""
+        consistency = self.config.replace(consistency=True)
+        _ = Data(consistency)  # a missing unlabeled/ should fail before the twin trains
+        return self.train(consistency.supervised_twin(), "supervised"), self.train(consistency, "consistency")
+
+    def figure(self, figure: Figure, name: str, caption: str) -> None:
+        if self.data.simulated:
+            figure.text(1, 1, "simulated data", ha="right", va="bottom", color=SUPERVISED, size=8, style="italic")
+        figure.savefig(self._path(f"{name}.pdf"), bbox_inches="tight", dpi=200)
+        self._show(f"{_image(figure, caption, dpi=150)}<p>{text(self._marked(caption))}</p>", "figure")
+
+    def table(self, table: pd.DataFrame, name: str, caption: str) -> None:
+        """The table's index is not shown."""
+        caption = self._marked(caption)
+        saved = table.assign(data="simulated") if self.data.simulated else table
+        self._path(f"{name}.csv").write_text(tables.to_csv(saved), encoding="utf-8")
+        self._path(f"{name}.tex").write_text(tables.to_latex(table, caption), encoding="utf-8")
+        self._show(f"<p>{text(caption)}</p>{tables.to_html(table)}", "table")
+
+    def finding(self, *paragraphs: str) -> None:
+        """State computed results. A report puts them first."""
+        if self.data.simulated:
+            paragraphs = (*paragraphs, "All of this is on simulated data, and says nothing about real images.")
+        self._show("".join(f"<p>{text(paragraph)}</p>" for paragraph in paragraphs), "finding")
+
+    def provenance(self) -> None:
+        """Settings, data, runs, hardware and versions. A report puts them last."""
+        parts = sections(self.config, self.data, self._runs)
+        self._show("".join(f"<h3>{text(title)}</h3>{tables.to_html(table)}" for title, table in parts.items()), "provenance")
+
+    def _marked(self, caption: str) -> str:
+        return f"{caption} Simulated data." if self.data.simulated else caption
+
+    def _path(self, name: str) -> Path:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        return self.folder / name
+
+    def _show(self, markup: str, kind: str) -> None:
+        display({"text/html": block(markup, kind)}, raw=True, metadata={"strcr": kind})
+
+
+def _image(figure: Figure, description: str, dpi: int) -> str:
+    png = io.BytesIO()
+    figure.savefig(png, format="png", dpi=dpi, bbox_inches="tight")
+    source = "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()
+    return f'<img src="{source}" alt="{html.escape(description)}" style="width:{figure.get_figwidth():g}in;max-width:100%">'
