@@ -211,7 +211,11 @@ class Config(Execution, Consistency, Recipe, Architecture):
 
     def effective_settings(self) -> dict[str, Any]:
         """The settings that can affect the weights: runs that agree on them, and on data, are one run."""
-        ignored = {*_names(Execution), "rendered_words", "simulated_words"}  # these show in the data's content
+        ignored = {
+            *_names(Execution),
+            "rendered_words",
+            "simulated_words",
+        }  # these show in the data's content
         if not self.consistency:
             ignored.update(_names(Consistency))
         if not self.warm_steps:

@@ -13,5 +13,12 @@ def progress_bar(title: str, total: int, unit: str, done: int = 0) -> "tqdm[Any]
     """Short work shows no bar, and a log file gets a line only every half minute."""
     interval = 30 if bar_class is tqdm and not sys.stderr.isatty() else 0.5
     return bar_class(
-        desc=title, total=total, initial=done, unit=unit, delay=1, mininterval=interval, maxinterval=60, miniters=1
+        desc=title,
+        total=total,
+        initial=done,
+        unit=unit,
+        delay=1,
+        mininterval=interval,
+        maxinterval=60,
+        miniters=1,
     )

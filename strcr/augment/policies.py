@@ -79,4 +79,6 @@ def _apply_one_of(operations: Sequence[Operation], views: Tensor, aspects: Tenso
         if len(chosen):
             rows = chosen.to(views.device, non_blocking=True)
             magnitudes = operation.draw(len(chosen), random)
-            views.index_copy_(0, rows, operation.apply(views.index_select(0, rows), magnitudes, aspects[chosen]))
+            views.index_copy_(
+                0, rows, operation.apply(views.index_select(0, rows), magnitudes, aspects[chosen])
+            )

@@ -13,7 +13,9 @@ def confident_characters(logits: Tensor, tokens: Tensor, steps: Tensor, threshol
     return steps & (tokens >= FIRST_CHARACTER) & (confidence(logits, steps) >= threshold)[:, None]
 
 
-def alignment_loss(labeled: Tensor, labeled_mask: Tensor, unlabeled: Tensor, unlabeled_mask: Tensor, form: str) -> Tensor:
+def alignment_loss(
+    labeled: Tensor, labeled_mask: Tensor, unlabeled: Tensor, unlabeled_mask: Tensor, form: str
+) -> Tensor:
     """Glimpses [N, T, d] with masks [N, T]. Zero unless both domains have two characters or more."""
     width = labeled.shape[2]
     gap = _spread(labeled, labeled_mask, form) - _spread(unlabeled, unlabeled_mask, form)

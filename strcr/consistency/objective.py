@@ -53,7 +53,9 @@ def objective(
     if target is not None:
         # Consistency: through the projection, the online model should agree with the sharpened target.
         online_logits = online.decoder.classify(unlabeled.states, config.projection)
-        terms["consistency"] = consistency_loss(online_logits, pseudo, config.consistency_loss, config.temperature)
+        terms["consistency"] = consistency_loss(
+            online_logits, pseudo, config.consistency_loss, config.temperature
+        )
         terms["confident_ratio"] = pseudo.kept.float().mean()
         loss = loss + config.consistency_weight * terms["consistency"]
         if config.alignment_weight:
@@ -62,7 +64,9 @@ def objective(
                 labeled.glimpses,
                 confident_characters(logits, tokens, tokens != PAD, config.alignment_labeled_threshold),
                 unlabeled.glimpses,
-                confident_characters(online_logits, pseudo.tokens, pseudo.steps, config.alignment_unlabeled_threshold),
+                confident_characters(
+                    online_logits, pseudo.tokens, pseudo.steps, config.alignment_unlabeled_threshold
+                ),
                 config.alignment_form,
             )
             loss = loss + config.alignment_weight * terms["alignment"]

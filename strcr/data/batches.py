@@ -29,7 +29,9 @@ class Batch(NamedTuple):
 class Pool:
     """The crops of a set that can be trained on. With a charset, they need a fitting label."""
 
-    def __init__(self, crop_set: CropSet, role: str, charset: Charset | None, seed: int, share: float = 1) -> None:
+    def __init__(
+        self, crop_set: CropSet, role: str, charset: Charset | None, seed: int, share: float = 1
+    ) -> None:
         self._set, self._charset = crop_set, charset
         self._seed = [seed, int(charset is None)]
         self.role = role
@@ -51,23 +53,34 @@ class Pool:
         draws = self._draws(size, first_step)
         if not isinstance(cached := self._set, CachedSet):
             return ordered_map(functools.partial(_stream, self._set, self._charset), draws, parallel=True)
-        return (Batch(cached.images[rows], cached.aspects[rows], self._tokens[rows], Counter()) for rows, _ in draws)
+        return (
+            Batch(cached.images[rows], cached.aspects[rows], self._tokens[rows], Counter())
+            for rows, _ in draws
+        )
 
     def _draws(self, size: int, first_step: int) -> Iterator[tuple[Indices, Indices]]:
         """Each step's crops, from shuffled passes over the set, and spares for any that prove unusable."""
         first_pass, offset = divmod(first_step * size, len(self.members))
-        passes = (np.random.default_rng([*self._seed, 1, n]).permutation(self.members) for n in itertools.count(first_pass))
+        passes = (
+            np.random.default_rng([*self._seed, 1, n]).permutation(self.members)
+            for n in itertools.count(first_pass)
+        )
         queue = next(passes)[offset:]
         for step in itertools.count(first_step):
             while len(queue) < size:
                 queue = np.concatenate([queue, next(passes)])
-            yield queue[:size], np.random.default_rng([*self._seed, 2, step]).choice(self.members, 4 * size + 64)
+            yield (
+                queue[:size],
+                np.random.default_rng([*self._seed, 2, step]).choice(self.members, 4 * size + 64),
+            )
             queue = queue[size:]
 
     def _refuse_if_mostly(self, faults: dict[int, str], checked: int) -> None:
         if len(faults) > checked / 2:
             reasons = describe_skips(Counter(faults.values()))
-            raise StrcrError(f"Most {self.role} crops cannot be trained on. Of {checked:,} checked: {reasons}.")
+            raise StrcrError(
+                f"Most {self.role} crops cannot be trained on. Of {checked:,} checked: {reasons}."
+            )
 
 
 def describe_skips(skipped: Counter[str]) -> str:

@@ -28,7 +28,9 @@ class CachedSet:
         self.labels: list[str] = index["labels"]
         self.problems: dict[int, str] = dict(index["problems"])
         self.aspects = np.array(index["aspects"], np.float32)
-        self.images = np.asarray(np.memmap(folder / "images.u8", np.uint8, "r", shape=(len(self), HEIGHT, WIDTH, 3)))
+        self.images = np.asarray(
+            np.memmap(folder / "images.u8", np.uint8, "r", shape=(len(self), HEIGHT, WIDTH, 3))
+        )
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -36,7 +38,9 @@ class CachedSet:
     def read(self, indices: Indices) -> Crops:
         listed = indices.tolist()
         problems = {row: self.problems[index] for row, index in enumerate(listed) if index in self.problems}
-        return Crops(self.images[indices], self.aspects[indices], [self.labels[index] for index in listed], problems)
+        return Crops(
+            self.images[indices], self.aspects[indices], [self.labels[index] for index in listed], problems
+        )
 
 
 def _build(source: CropSet, name: str, folder: Path) -> None:
@@ -50,7 +54,10 @@ def _build(source: CropSet, name: str, folder: Path) -> None:
     aspects: list[float] = []
     problems: list[tuple[int, str]] = []
     hasher = hashlib.sha256()
-    with atomic_write(folder / "images.u8") as file, progress_bar(f"preparing {name}", len(source), "crop") as bar:
+    with (
+        atomic_write(folder / "images.u8") as file,
+        progress_bar(f"preparing {name}", len(source), "crop") as bar,
+    ):
         for crops in chunks(source, parallel=len(source) >= PARALLEL_FROM):
             problems += [(len(labels) + row, reason) for row, reason in crops.problems.items()]
             labels += crops.labels

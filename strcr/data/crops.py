@@ -83,5 +83,7 @@ def decode_all(sources: Sequence[Path | BinaryIO | Image.Image | None], labels: 
             images[row], aspects[row] = decode(source)
         except DECODING_ERRORS as error:
             named_by_system = isinstance(error, OSError) and error.strerror
-            problems[row] = str(named_by_system or ("image too large" if "limit" in str(error) else "corrupt image"))
+            problems[row] = str(
+                named_by_system or ("image too large" if "limit" in str(error) else "corrupt image")
+            )
     return Crops(images, aspects, labels, problems)

@@ -43,7 +43,9 @@ class Data:
             if role == "validation":
                 source.require_labels()
             if shared := tested.keys() & source.file_hashes:
-                raise StrcrError(f"{folder} holds the test set {tested[shared.pop()]}, whose score it would spoil.")
+                raise StrcrError(
+                    f"{folder} holds the test set {tested[shared.pop()]}, whose score it would spoil."
+                )
 
     @cached_property
     def labeled(self) -> CropSet:
@@ -91,7 +93,9 @@ def named_sets(folder: Path) -> dict[str, LmdbSet]:
 
 
 def _subfolders(folder: Path) -> list[Path]:
-    return sorted(child for child in folder.iterdir() if child.is_dir() and not child.name.startswith((".", "__")))
+    return sorted(
+        child for child in folder.iterdir() if child.is_dir() and not child.name.startswith((".", "__"))
+    )
 
 
 def _roles_in(root: Path) -> dict[str, Path]:
@@ -100,7 +104,9 @@ def _roles_in(root: Path) -> dict[str, Path]:
     children = {child.name.lower(): child for child in _subfolders(root)}
     # A misnamed optional set would otherwise be ignored in silence.
     for name in sorted(children.keys() - set(ROLES)):
-        meant = [role for role in ROLES if role.startswith(name)] or difflib.get_close_matches(name, ROLES, 1, 0.7)
+        meant = [role for role in ROLES if role.startswith(name)] or difflib.get_close_matches(
+            name, ROLES, 1, 0.7
+        )
         if meant and meant[0] not in children:
             raise StrcrError(f"{children[name]} would not be used. Rename it to {meant[0]}, or move it out.")
     return {role: children[role] for role in ROLES if role in children}

@@ -39,7 +39,9 @@ class LmdbSet:
 
     def read(self, indices: Indices) -> Crops:
         images = [None if value is None else io.BytesIO(value) for value in self._values(b"image", indices)]
-        labels = [(value or b"").decode("utf-8-sig", "replace").strip() for value in self._values(b"label", indices)]
+        labels = [
+            (value or b"").decode("utf-8-sig", "replace").strip() for value in self._values(b"label", indices)
+        ]
         return decode_all(images, labels)
 
     def require_labels(self) -> "LmdbSet":

@@ -53,7 +53,9 @@ class Reader:
         words: list[Word] = []
         for start in range(0, len(crops), self.batch_size):
             reading = self.inspect(crops.images[start : start + self.batch_size])
-            words += map(Word, self.model.charset.decode(reading.tokens.tolist()), reading.confidence.tolist())
+            words += map(
+                Word, self.model.charset.decode(reading.tokens.tolist()), reading.confidence.tolist()
+            )
         for row, problem in crops.problems.items():
             words[row] = Word("", 0.0, problem)
         return words

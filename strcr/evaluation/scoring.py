@@ -85,7 +85,9 @@ class Results:
         width = max(len(score.name) for score in scores)
         lines = [f"{'set':<{width}} {'n':>9}  {'accuracy % (95% CI)':>21}  {'1-NED % (95% CI)':>21}"]
         for score in scores:
-            accuracy, ned = ("{:.1f} ({:.1f}-{:.1f})".format(*e) for e in (score.accuracy, score.one_minus_ned))
+            accuracy, ned = (
+                "{:.1f} ({:.1f}-{:.1f})".format(*e) for e in (score.accuracy, score.one_minus_ned)
+            )
             note = f"  {score.unreadable:,} unreadable, counted as wrong" if score.unreadable else ""
             lines.append(f"{score.name:<{width}} {score.n:>9,}  {accuracy:>21}  {ned:>21}{note}")
         return "\n".join([*lines, f"protocol: {self.protocol}"])
@@ -97,8 +99,12 @@ def evaluate(reader: Reader, sets: Mapping[str, CropSet], protocol: str) -> Resu
         for name, crop_set in sets.items():
             first = len(outcomes)
             for crops in chunks(crop_set):
-                for label, (text, confidence, problem) in zip(crops.labels, reader.read_crops(crops), strict=True):
+                for label, (text, confidence, problem) in zip(
+                    crops.labels, reader.read_crops(crops), strict=True
+                ):
                     score = 0.0 if problem else similarity(label, text, protocol)
-                    outcomes.append(Outcome(name, len(outcomes) - first, label, text, confidence, score, problem))
+                    outcomes.append(
+                        Outcome(name, len(outcomes) - first, label, text, confidence, score, problem)
+                    )
                 bar.update(len(crops))
     return Results(protocol, outcomes)

@@ -40,7 +40,10 @@ class Backbone(nn.Module):
             if stage < 4:
                 layers.append(ConvNorm(width, channels))
             else:
-                layers += [ConvNorm(width, channels, 2, (2, 1), (0, 1)), ConvNorm(channels, channels, 2, 1, 0)]
+                layers += [
+                    ConvNorm(width, channels, 2, (2, 1), (0, 1)),
+                    ConvNorm(channels, channels, 2, 1, 0),
+                ]
             width = channels
         self.layers = nn.Sequential(*layers)
 

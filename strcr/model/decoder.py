@@ -46,7 +46,10 @@ class Decoder(nn.Module):
         self.embedding = nn.Embedding(classes, hidden)
         self.cell = nn.LSTMCell(2 * hidden, hidden)
         self.projection = nn.Sequential(
-            nn.Linear(hidden, hidden // 4), nn.LayerNorm(hidden // 4), nn.ReLU(), nn.Linear(hidden // 4, hidden)
+            nn.Linear(hidden, hidden // 4),
+            nn.LayerNorm(hidden // 4),
+            nn.ReLU(),
+            nn.Linear(hidden // 4, hidden),
         )
         self.classifier = nn.Linear(hidden, classes)
 
@@ -73,7 +76,9 @@ class Decoder(nn.Module):
                 columns, keys, state, memory = (part[:active] for part in (columns, keys, state, memory))
             state, memory, glimpse, attention = self._step(columns, keys, embedded, state, memory)
             steps.append((state, glimpse.float(), attention))
-        return Decoding(*(_spread(torch.cat(part), places, width, count) for part in zip(*steps, strict=True)))
+        return Decoding(
+            *(_spread(torch.cat(part), places, width, count) for part in zip(*steps, strict=True))
+        )
 
     def read(self, columns: Tensor, max_steps: int, project: bool = False, stop: bool = True) -> Reading:
         """Greedy decoding. A row leaves the batch at its end token, unless `stop` is off."""
@@ -83,7 +88,9 @@ class Decoder(nn.Module):
         token = torch.full_like(rows, START)
         steps = []
         for step in range(max_steps):
-            state, memory, glimpse, attention = self._step(columns, keys, self.embedding(token), state, memory)
+            state, memory, glimpse, attention = self._step(
+                columns, keys, self.embedding(token), state, memory
+            )
             logits = self.classify(state, project)
             token = logits.argmax(1)
             steps.append((rows + step * count, logits, token, state, glimpse.float(), attention))

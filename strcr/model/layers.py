@@ -9,9 +9,17 @@ class ConvNorm(nn.Sequential):
     """Convolution, BatchNorm and, unless `relu` is off, ReLU."""
 
     def __init__(
-        self, inputs: int, outputs: int, kernel: int = 3, stride: Pair = 1, padding: Pair = 1, relu: bool = True
+        self,
+        inputs: int,
+        outputs: int,
+        kernel: int = 3,
+        stride: Pair = 1,
+        padding: Pair = 1,
+        relu: bool = True,
     ) -> None:
-        super().__init__(nn.Conv2d(inputs, outputs, kernel, stride, padding, bias=False), nn.BatchNorm2d(outputs))
+        super().__init__(
+            nn.Conv2d(inputs, outputs, kernel, stride, padding, bias=False), nn.BatchNorm2d(outputs)
+        )
         if relu:
             self.append(nn.ReLU(inplace=True))
 

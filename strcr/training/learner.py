@@ -33,7 +33,9 @@ class Learner:
     def step(self, step: int, labeled: Batch, unlabeled: Batch | None) -> dict[str, float]:
         """Train on one batch and return the named diagnostics. Steps count from 0."""
         config = self.config
-        views = Views(self._view(labeled, config.labeled_augment, step, 0), torch.from_numpy(labeled.tokens).long())
+        views = Views(
+            self._view(labeled, config.labeled_augment, step, 0), torch.from_numpy(labeled.tokens).long()
+        )
         if unlabeled:
             views = views._replace(
                 for_target=self._view(unlabeled, config.target_augment, step, 1),
@@ -58,7 +60,9 @@ class Learner:
     def _view(self, batch: Batch, policy: str, step: int, branch: int) -> Tensor:
         # Each branch has its own draws, so a supervised twin sees the very same labeled views.
         random = np.random.default_rng([self.config.seed, 2, branch, self.config.warm_steps + step])
-        return augment(policy, as_tensor(batch.images, self.hardware.device), torch.from_numpy(batch.aspects), random)
+        return augment(
+            policy, as_tensor(batch.images, self.hardware.device), torch.from_numpy(batch.aspects), random
+        )
 
     def state_dict(self) -> dict[str, Any]:
         if not all(weight.isfinite().all() for weight in self.online.state_dict().values()):

@@ -63,7 +63,9 @@ class Loop:
         with contextlib.ExitStack() as stack:
             interrupts = stack.enter_context(held_interrupts())
             streams = {
-                pool.role: stack.enter_context(contextlib.closing(pool.batches(sizes[pool.role], firsts[pool.role])))
+                pool.role: stack.enter_context(
+                    contextlib.closing(pool.batches(sizes[pool.role], firsts[pool.role]))
+                )
                 for pool in self.pools
             }
             bar = stack.enter_context(progress_bar(title, config.steps, "step", at.step))
@@ -96,7 +98,10 @@ class Loop:
         if self.validation is None:
             return {}
         pooled = self._read_validation(self.learner.online).pooled
-        scores = {"validation_accuracy": pooled.accuracy.value, "validation_one_minus_ned": pooled.one_minus_ned.value}
+        scores = {
+            "validation_accuracy": pooled.accuracy.value,
+            "validation_one_minus_ned": pooled.one_minus_ned.value,
+        }
         if pooled.accuracy.value >= (self.at.best_accuracy or 0):
             self.at.best_accuracy, self.at.best_step = pooled.accuracy.value, self.at.step
             weights = self.learner.online.state_dict()
@@ -106,9 +111,14 @@ class Loop:
             kept = [
                 outcome.correct
                 for outcome in outcomes
-                if outcome.confidence >= self.config.threshold and 0 < len(outcome.text) <= self.config.max_length
+                if outcome.confidence >= self.config.threshold
+                and 0 < len(outcome.text) <= self.config.max_length
             ]
-            scores |= {"pseudo_labels": len(outcomes), "pseudo_labels_kept": len(kept), "pseudo_labels_right": sum(kept)}
+            scores |= {
+                "pseudo_labels": len(outcomes),
+                "pseudo_labels_kept": len(kept),
+                "pseudo_labels_right": sum(kept),
+            }
         return scores
 
     def _read_validation(self, model: TRBA) -> Results:

@@ -38,7 +38,9 @@ class Muon(torch.optim.Optimizer):
                 if not self.state[weight]:
                     self.state[weight]["momentum"] = torch.zeros_like(weight)
                 momentum = self.state[weight]["momentum"].lerp_(weight.grad, 1 - MOMENTUM)
-                nesterov = weight.grad.lerp(momentum, MOMENTUM).movedim(1, -1)  # channels last: flattens for free
+                nesterov = weight.grad.lerp(momentum, MOMENTUM).movedim(
+                    1, -1
+                )  # channels last: flattens for free
                 matrix = nesterov.flatten(1).to(self._dtype)[None]
                 tall = matrix.shape[1] > matrix.shape[2]
                 update = orthogonalise(matrix.mT).mT if tall else orthogonalise(matrix)

@@ -95,7 +95,11 @@ class Run:
     def _difference(self, config: Config) -> str:
         theirs, ours = self.config.effective_settings(), config.effective_settings()
         changed = [name for name in ours if theirs.get(name, ours[name]) != ours[name]]
-        return "it has " + ", ".join(f"{name}={theirs[name]}" for name in changed[:3]) if changed else "other data"
+        return (
+            "it has " + ", ".join(f"{name}={theirs[name]}" for name in changed[:3])
+            if changed
+            else "other data"
+        )
 
     def _json(self, name: str) -> dict[str, Any]:
         path = self.folder / name
@@ -103,7 +107,9 @@ class Run:
             content: dict[str, Any] = json.loads(path.read_bytes())
             check_format(path, content["format"], RUN_FORMAT)
         except FileNotFoundError:
-            raise StrcrError(f"{self.folder} has no {name}: it is not a run, or has not got that far.") from None
+            raise StrcrError(
+                f"{self.folder} has no {name}: it is not a run, or has not got that far."
+            ) from None
         except (ValueError, KeyError):
             raise StrcrError(f"{path} is damaged, or was not written by strcr.") from None
         return content

@@ -24,7 +24,12 @@ WARM_START = "warm start"
 log = logging.getLogger(__name__)
 
 
-def train(config: Config, out: str | Path | None = None, on_log: Callable[[Run], None] | None = None, title: str = "") -> Run:
+def train(
+    config: Config,
+    out: str | Path | None = None,
+    on_log: Callable[[Run], None] | None = None,
+    title: str = "",
+) -> Run:
     """Train and score. A finished run is reused and an interrupted one resumes.
 
     The run's folder is `out`, or one under runs/ that is named after its identity. `on_log` is called with
@@ -40,12 +45,16 @@ def train(config: Config, out: str | Path | None = None, on_log: Callable[[Run],
     with locked(run.folder):
         if run.tested_on != fingerprints:
             protocol = resolve_protocol(config.protocol, config.charset)
-            run.save_results(evaluate(load(run, config.device, config.precision), data.tests, protocol), fingerprints)
+            run.save_results(
+                evaluate(load(run, config.device, config.precision), data.tests, protocol), fingerprints
+            )
         _ = run.results  # read under the lock: a later call may score it on other test sets
     return run
 
 
-def _fit(config: Config, data: Data, folder: Path | None, on_log: Callable[[Run], None] | None, title: str) -> Run:
+def _fit(
+    config: Config, data: Data, folder: Path | None, on_log: Callable[[Run], None] | None, title: str
+) -> Run:
     hardware = Hardware.choose(config.device, config.precision)
     fingerprints = data.training_fingerprints(config.consistency)
     # Defaults are left out, so that a setting added later does not rename the runs of today.
@@ -68,7 +77,10 @@ def _fit(config: Config, data: Data, folder: Path | None, on_log: Callable[[Run]
             loop = Loop(run, Learner(config, hardware, start), pools, data.validation)
             loop.train(f"{title} (simulated data)" if data.simulated else title, on_log)
         except Diverged as error:
-            kept = f" The last good checkpoint is {run.folder / CHECKPOINT}." * (run.folder / CHECKPOINT).exists()
+            kept = (
+                f" The last good checkpoint is {run.folder / CHECKPOINT}."
+                * (run.folder / CHECKPOINT).exists()
+            )
             rate = "warm_learning_rate" if title == WARM_START else "learning_rate"
             raise StrcrError(f"{error} Try a lower {rate}.{kept}") from None
     return run

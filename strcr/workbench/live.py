@@ -48,7 +48,9 @@ class NotebookBar(tqdm):  # type: ignore[type-arg]
             self._slot.fill(f'<progress value="{self.n}" max="{self.total}"></progress> {text(self)}')
         elif self.n == self.total or time.monotonic() - self._printed > TERMINAL_SECONDS:
             self._printed = time.monotonic()
-            terminal = getattr(sys.stderr, "_original_stdstream_copy", 2)  # ipykernel redirects 2 to the notebook
+            terminal = getattr(
+                sys.stderr, "_original_stdstream_copy", 2
+            )  # ipykernel redirects 2 to the notebook
             os.write(terminal, f"\n{self}".encode())
 
     def close(self) -> None:

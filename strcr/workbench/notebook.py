@@ -73,7 +73,9 @@ class Notebook:
 
     def figure(self, figure: Figure, name: str, caption: str) -> None:
         if self.data.simulated:
-            figure.text(1, 1, "simulated data", ha="right", va="bottom", color=SUPERVISED, size=8, style="italic")
+            figure.text(
+                1, 1, "simulated data", ha="right", va="bottom", color=SUPERVISED, size=8, style="italic"
+            )
         figure.savefig(self._path(f"{name}.pdf"), bbox_inches="tight", dpi=200)
         self._show(f"{_image(figure, caption, dpi=150)}<p>{text(self._marked(caption))}</p>", "figure")
 
@@ -88,13 +90,19 @@ class Notebook:
     def finding(self, *paragraphs: str) -> None:
         """State computed results. A report puts them first."""
         if self.data.simulated:
-            paragraphs = (*paragraphs, "All of this is on simulated data, and says nothing about real images.")
+            paragraphs = (
+                *paragraphs,
+                "All of this is on simulated data, and says nothing about real images.",
+            )
         self._show("".join(f"<p>{text(paragraph)}</p>" for paragraph in paragraphs), "finding")
 
     def provenance(self) -> None:
         """Settings, data, runs, hardware and versions. A report puts them last."""
         parts = sections(self.config, self.data, self._runs)
-        self._show("".join(f"<h3>{text(title)}</h3>{tables.to_html(table)}" for title, table in parts.items()), "provenance")
+        self._show(
+            "".join(f"<h3>{text(title)}</h3>{tables.to_html(table)}" for title, table in parts.items()),
+            "provenance",
+        )
 
     def _marked(self, caption: str) -> str:
         return f"{caption} Simulated data." if self.data.simulated else caption

@@ -22,11 +22,16 @@ def sections(config: Config, data: Data, runs: Mapping[Run, str]) -> dict[str, p
     ]
     here = {"hardware": str(Hardware.choose(config.device, config.precision)), "versions": library_versions()}
     machines = [
-        (manifest["hardware"], ", ".join(f"{name} {version}" for name, version in manifest["versions"].items()))
+        (
+            manifest["hardware"],
+            ", ".join(f"{name} {version}" for name, version in manifest["versions"].items()),
+        )
         for manifest in [run.manifest for run in runs] or [here]
     ]
     tables = {
-        "Settings that differ from the paper's": pd.DataFrame(settings, columns=["setting", "here", "preset paper"]),
+        "Settings that differ from the paper's": pd.DataFrame(
+            settings, columns=["setting", "here", "preset paper"]
+        ),
         "Data": pd.DataFrame(data.inventory(), columns=["set", "crops", "source"]),
         "Runs": pd.DataFrame([_describe(run, name) for run, name in runs.items()]),
         "Hardware and versions": pd.DataFrame(machines, columns=["hardware", "versions"]).drop_duplicates(),

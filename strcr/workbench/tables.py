@@ -28,7 +28,10 @@ def _cells(table: pd.DataFrame) -> list[list[str]]:
             return "–" if pd.isna(value) else f"{value:.1f}"
         return f"{value:,}" if isinstance(value, int) else str(value)
 
-    return [[str(name) for name in table.columns], *([cell(value) for value in row] for row in table.itertuples(False))]
+    return [
+        [str(name) for name in table.columns],
+        *([cell(value) for value in row] for row in table.itertuples(False)),
+    ]
 
 
 def _alignments(table: pd.DataFrame) -> list[str]:
@@ -38,7 +41,11 @@ def _alignments(table: pd.DataFrame) -> list[str]:
 def to_html(table: pd.DataFrame) -> str:
     def row(cells: list[str], tag: str) -> str:
         aligned = zip(cells, _alignments(table), strict=True)
-        return "<tr>" + "".join(f'<{tag} style="text-align:{side}">{text(c)}</{tag}>' for c, side in aligned) + "</tr>"
+        return (
+            "<tr>"
+            + "".join(f'<{tag} style="text-align:{side}">{text(c)}</{tag}>' for c, side in aligned)
+            + "</tr>"
+        )
 
     header, *body = _cells(table)
     return f"<table><thead>{row(header, 'th')}</thead><tbody>{''.join(row(cells, 'td') for cells in body)}</tbody></table>"
@@ -48,14 +55,26 @@ def to_csv(table: pd.DataFrame) -> str:
     def inert(value: object) -> object:  # a spreadsheet would run these as formulas
         return f"'{value}" if isinstance(value, str) and re.match(r"\s*[=+\-@]", value) else value
 
-    return table.map(inert).rename(columns=inert).to_csv(index=False, float_format="%.6g", lineterminator="\n")
+    return (
+        table.map(inert).rename(columns=inert).to_csv(index=False, float_format="%.6g", lineterminator="\n")
+    )
 
 
 def to_latex(table: pd.DataFrame, caption: str) -> str:
     """Needs the booktabs package."""
     escapes = str.maketrans(_LATEX)
-    header, *body = (" & ".join(cell.translate(escapes) for cell in cells) + r" \\" for cells in _cells(table))
+    header, *body = (
+        " & ".join(cell.translate(escapes) for cell in cells) + r" \\" for cells in _cells(table)
+    )
     columns = "".join(side[0] for side in _alignments(table))
     opening = [r"\begin{table}", r"\centering", rf"\caption{{{caption.translate(escapes)}}}"]
-    tabular = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", header, r"\midrule", *body, r"\bottomrule", r"\end{tabular}"]
+    tabular = [
+        rf"\begin{{tabular}}{{{columns}}}",
+        r"\toprule",
+        header,
+        r"\midrule",
+        *body,
+        r"\bottomrule",
+        r"\end{tabular}",
+    ]
     return "\n".join([*opening, *tabular, r"\end{table}", ""])
