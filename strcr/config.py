@@ -132,7 +132,9 @@ class Recipe:
     rise: Annotated[float, Field(ge=0, lt=1)] = 0.3
     """Share of the steps over which the one-cycle rate rises."""
     weight_decay: Weight = 0.01
-    """Decoupled for AdamW and Muon; an L2 penalty for Adadelta."""
+    """Decoupled weight decay of AdamW and Muon."""
+    adadelta_decay: Weight = 1e-4
+    """Weight decay of Adadelta. It is an L2 penalty, and so on another scale."""
     clip_norm: Annotated[float, Field(gt=0)] = 5.0
     """Largest gradient norm."""
     rectifier_rate: Weight = 1.0
@@ -143,6 +145,8 @@ class Recipe:
     """Weight of the CTC loss, where there is a CTC head."""
     warm_steps: Count = 0
     """Steps of supervised warm start, a run of its own that other runs share."""
+    warm_optimizer: Optimizer = "adamw"
+    """Optimizer of the warm start."""
     warm_learning_rate: Annotated[float, Field(gt=0)] = 1e-3
     """Peak rate of the warm start."""
     rendered_words: Annotated[int, Field(gt=0, le=20_000_000)] = 2_000_000
@@ -198,6 +202,13 @@ class Config(Execution, Consistency, Recipe, Architecture):
     def architecture(self) -> Architecture:
         return Architecture(**{name: getattr(self, name) for name in _names(Architecture)})
 
+    @classmethod
+    def meanings(cls) -> dict[str, str]:
+        """What each setting does."""
+        groups = (Architecture, Recipe, Consistency, Execution)
+        schemas = [pydantic.TypeAdapter(group).json_schema()["properties"] for group in groups]
+        return {name: field["description"] for schema in schemas for name, field in schema.items()}
+
     def supervised_twin(self) -> "Config":
         """The same seed, steps, optimizer and labeled batches, without the unlabeled branch."""
         return self.replace(consistency=False)
@@ -206,7 +217,7 @@ class Config(Execution, Consistency, Recipe, Architecture):
         if not self.warm_steps:
             return None
         return self.replace(
-            consistency=False, steps=self.warm_steps, learning_rate=self.warm_learning_rate, warm_steps=0
+            consistency=False, steps=self.warm_steps, optimizer=self.warm_optimizer, learning_rate=self.warm_learning_rate, warm_steps=0
         )
 
     def effective_settings(self) -> dict[str, Any]:
@@ -219,7 +230,7 @@ class Config(Execution, Consistency, Recipe, Architecture):
         if not self.consistency:
             ignored.update(_names(Consistency))
         if not self.warm_steps:
-            ignored.add("warm_learning_rate")
+            ignored.update(["warm_optimizer", "warm_learning_rate"])
         return {name: value for name, value in dataclasses.asdict(self).items() if name not in ignored}
 
 
@@ -269,9 +280,11 @@ _QUICK = Config().replace(
     initialisation="torch",
     rectifier_rate=0.1,
     rise=0.1,
-    warm_steps=4000,
-    warm_learning_rate=3e-3,
-    steps=1200,
+    warm_steps=2400,
+    warm_optimizer="muon",
+    warm_learning_rate=5e-3,
+    steps=800,
+    optimizer="muon",
     learning_rate=2e-3,
     labeled_batch=64,
     unlabeled_batch=48,

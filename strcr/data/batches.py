@@ -4,7 +4,7 @@ import functools
 import itertools
 import math
 from collections import Counter
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -83,8 +83,8 @@ class Pool:
             )
 
 
-def describe_skips(skipped: Counter[str]) -> str:
-    return ", ".join(f"{count:,} × {reason}" for reason, count in skipped.most_common())
+def describe_skips(skipped: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} × {reason}" for reason, count in Counter(skipped).most_common())
 
 
 def _faults(crops: Crops | CachedSet, charset: Charset | None) -> dict[int, str]:

@@ -1,6 +1,8 @@
 """A data folder: unlabeled/, test/NAME/, and optionally validation/ and labeled/."""
 
 import difflib
+from collections import Counter
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
@@ -90,6 +92,17 @@ def named_sets(folder: Path) -> dict[str, LmdbSet]:
     if (whole.folder / "data.mdb").exists():
         return {whole.folder.absolute().name: whole.require_labels()}
     return {child.name: LmdbSet(child).require_labels() for child in _subfolders(folder)}
+
+
+def sets_to_score(paths: Iterable[Path]) -> dict[str, LmdbSet]:
+    """The sets at or below each path. A data folder stands for its test sets."""
+    found: dict[Path, tuple[str, LmdbSet]] = {}
+    for path in paths:
+        roles = {child.name.lower(): child for child in _subfolders(path)} if path.is_dir() else {}
+        folder = roles["test"] if "test" in roles and len(roles.keys() & ROLES) > 1 else path
+        found |= {test.folder.resolve(): (name, test) for name, test in named_sets(folder).items()}
+    uses = Counter(name for name, _ in found.values())
+    return {name if uses[name] == 1 else str(test.folder): test for name, test in found.values()}
 
 
 def _subfolders(folder: Path) -> list[Path]:

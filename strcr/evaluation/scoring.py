@@ -1,11 +1,12 @@
 """Word accuracy and 1-NED, per set and pooled. Every crop stays in the denominator."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from strcr.data.crops import CropSet, chunks
-from strcr.evaluation.protocols import similarity
+from strcr.evaluation.protocols import resolve_protocol, similarity
 from strcr.evaluation.reader import Reader
 from strcr.evaluation.statistics import Estimate, bounded_mean, proportion
 from strcr.progress import progress_bar
@@ -80,6 +81,9 @@ class Results:
         sets = {score.name: score.as_json() for score in self.sets}
         return {"protocol": self.protocol, "sets": sets, POOLED: self.pooled.as_json()}
 
+    def write_readings(self, file: BinaryIO) -> None:
+        file.writelines(json.dumps(outcome._asdict()).encode() + b"\n" for outcome in self.outcomes)
+
     def __str__(self) -> str:
         scores = [*self.sets, self.pooled]
         width = max(len(score.name) for score in scores)
@@ -93,7 +97,8 @@ class Results:
         return "\n".join([*lines, f"protocol: {self.protocol}"])
 
 
-def evaluate(reader: Reader, sets: Mapping[str, CropSet], protocol: str) -> Results:
+def evaluate(reader: Reader, sets: Mapping[str, CropSet], protocol: str = "auto") -> Results:
+    protocol = resolve_protocol(protocol, reader.model.architecture.charset)
     outcomes: list[Outcome] = []
     with progress_bar("scoring", sum(map(len, sets.values())), "crop") as bar:
         for name, crop_set in sets.items():

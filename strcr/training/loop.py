@@ -14,7 +14,6 @@ from torch import Tensor
 
 from strcr.data.batches import Pool
 from strcr.data.crops import CropSet
-from strcr.evaluation.protocols import resolve_protocol
 from strcr.evaluation.reader import Reader
 from strcr.evaluation.scoring import Results, evaluate
 from strcr.model.file import save_model
@@ -123,8 +122,7 @@ class Loop:
 
     def _read_validation(self, model: TRBA) -> Results:
         assert self.validation is not None
-        protocol = resolve_protocol(self.config.protocol, self.config.charset)
-        return evaluate(Reader(model, self.learner.hardware), {"validation": self.validation}, protocol)
+        return evaluate(Reader(model, self.learner.hardware), {"validation": self.validation}, self.config.protocol)
 
     def _log(self, scores: dict[str, float]) -> dict[str, float]:
         at = self.at

@@ -37,7 +37,7 @@ def build_optimizers(model: TRBA, config: Config, bf16: bool) -> list[torch.opti
     ]
     if config.optimizer == "adadelta":
         return [
-            torch.optim.Adadelta(groups, rho=0.95, eps=1e-8, weight_decay=config.weight_decay, foreach=True)
+            torch.optim.Adadelta(groups, rho=0.95, eps=1e-8, weight_decay=config.adadelta_decay, foreach=True)
         ]
     adamw = torch.optim.AdamW(groups, weight_decay=config.weight_decay, fused=True)
     return [adamw, Muon([{"params": hidden, "scale": 1.0}], config.weight_decay, bf16)] if hidden else [adamw]

@@ -88,7 +88,7 @@ class Run:
     def save_results(self, results: Results, fingerprints: dict[str, str]) -> None:
         (self.folder / RESULTS).unlink(missing_ok=True)  # never an old summary beside new readings
         with atomic_write(self.folder / READINGS) as file:
-            file.writelines(json.dumps(outcome._asdict()).encode() + b"\n" for outcome in results.outcomes)
+            results.write_readings(file)
         header = {"format": RUN_FORMAT, "simulated": self.simulated, "data": fingerprints}
         write_json(self.folder / RESULTS, header | results.as_json())
 

@@ -10,7 +10,6 @@ from strcr.config import Config
 from strcr.data.batches import Pool, describe_skips
 from strcr.data.folder import Data
 from strcr.errors import StrcrError
-from strcr.evaluation.protocols import resolve_protocol
 from strcr.evaluation.scoring import evaluate
 from strcr.hardware import Hardware
 from strcr.model.file import load_model
@@ -44,10 +43,8 @@ def train(
     fingerprints = {name: test.fingerprint for name, test in data.tests.items()}
     with locked(run.folder):
         if run.tested_on != fingerprints:
-            protocol = resolve_protocol(config.protocol, config.charset)
-            run.save_results(
-                evaluate(load(run, config.device, config.precision), data.tests, protocol), fingerprints
-            )
+            reader = load(run, config.device, config.precision)
+            run.save_results(evaluate(reader, data.tests, config.protocol), fingerprints)
         _ = run.results  # read under the lock: a later call may score it on other test sets
     return run
 

@@ -1,0 +1,3 @@
+from strcr.cli import main
+
+raise SystemExit(main())
