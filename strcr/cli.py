@@ -1,4 +1,4 @@
-"""The `strcr` command. Each subcommand imports what it needs, so that `--help` and mistakes answer at once."""
+"""The `strcr` command. Each subcommand imports what it needs, so `--help` and mistakes answer at once."""
 
 import argparse
 import json
@@ -110,7 +110,9 @@ def _parser() -> argparse.ArgumentParser:
     init = command(_init, "Copy the notebooks into a folder.")
     settings = command(_settings, "List every setting with its value in a preset.")
     for subparser in (train, settings):
-        subparser.add_argument("--preset", metavar="P", help=f"{', '.join(PRESETS)} (default: gpu on CUDA, else quick)")
+        subparser.add_argument(
+            "--preset", metavar="P", help=f"{', '.join(PRESETS)} (default: gpu on CUDA, else quick)"
+        )
     for subparser in (evaluate, read):
         subparser.add_argument("--model", required=True, metavar="RUN_OR_FILE")
         subparser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N")
@@ -121,10 +123,14 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument(
         "--set", action="extend", nargs="+", default=[], metavar="KEY=VALUE", help="see `strcr settings`"
     )
-    evaluate.add_argument("datasets", nargs="+", type=Path, metavar="DATASET", help="an LMDB, or a folder of them")
+    evaluate.add_argument(
+        "datasets", nargs="+", type=Path, metavar="DATASET", help="an LMDB, or a folder of them"
+    )
     evaluate.add_argument("--protocol", default="auto", help="auto, 36, 62, 94 or exact")
     evaluate.add_argument("--json", action="store_true", help="print the scores as JSON")
-    evaluate.add_argument("--readings", type=_new_file, metavar="FILE", help="save each crop's reading as JSON lines")
+    evaluate.add_argument(
+        "--readings", type=_new_file, metavar="FILE", help="save each crop's reading as JSON lines"
+    )
     read.add_argument("images", nargs="+", type=Path, metavar="IMAGE_OR_FOLDER")
     report.add_argument("notebooks", nargs="+", type=Path, metavar="NOTEBOOK")
     report.add_argument("--out", type=Path, metavar="DIR", help="default: reports/")

@@ -187,7 +187,7 @@ class Config(Execution, Consistency, Recipe, Architecture):
             raise ValueError("charset must list printable characters, each once")
         return self
 
-    def replace(self, /, **settings: object) -> "Config":
+    def replace(self, /, **settings: Any) -> "Config":
         """A copy with other settings, which may be given as text."""
         known = dataclasses.asdict(self)
         check_names("setting", settings, known)
@@ -217,7 +217,11 @@ class Config(Execution, Consistency, Recipe, Architecture):
         if not self.warm_steps:
             return None
         return self.replace(
-            consistency=False, steps=self.warm_steps, optimizer=self.warm_optimizer, learning_rate=self.warm_learning_rate, warm_steps=0
+            consistency=False,
+            steps=self.warm_steps,
+            optimizer=self.warm_optimizer,
+            learning_rate=self.warm_learning_rate,
+            warm_steps=0,
         )
 
     def effective_settings(self) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from torch import Tensor
 
 
 def _grey(crops: Tensor) -> Tensor:
-    red, green, blue = crops.split(1, 1)
+    red, green, blue = crops.chunk(3, 1)
     return (red * 0.299).add_(green, alpha=0.587).add_(blue, alpha=0.114).round_()
 
 

@@ -22,7 +22,8 @@ class Operation:
     is_geometry: bool = False  # geometry magnitudes take either sign
 
     def draw(self, count: int, random: Generator) -> Tensor:
-        magnitudes = random.uniform(*(self.span or (0, 0)), count)
+        low, high = self.span or (0, 0)
+        magnitudes = random.uniform(low, high, count)
         if self.is_geometry:
             magnitudes *= random.integers(0, 2, count) * 2 - 1
         return torch.from_numpy(magnitudes.astype(np.float32))

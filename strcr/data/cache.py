@@ -47,7 +47,7 @@ def _build(source: CropSet, name: str, folder: Path) -> None:
     needed, free = len(source) * HEIGHT * WIDTH * 3, shutil.disk_usage(folder).free
     if needed > free:
         raise StrcrError(
-            f"Caching {name} needs {needed / 1e9:.1f} GB in {folder.parent}, which has {free / 1e9:.1f} GB free. "
+            f"Caching {name} needs {needed / 1e9:.1f} GB in {folder.parent}, but {free / 1e9:.1f} are free. "
             "Lower rendered_words or cache_crops, or point STRCR_HOME at a larger disk."
         )
     labels: list[str] = []

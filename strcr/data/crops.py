@@ -66,7 +66,7 @@ def _as_rgb(image: Image.Image) -> Image.Image:
         image = Image.fromarray(((levels - levels.min()) * 255 / (np.ptp(levels) or 1)).astype(np.uint8))
     if image.has_transparency_data:  # dropping the alpha could leave black on black
         image = image.convert("RGBA")
-        ink = np.average(image.convert("L"), weights=np.asarray(image.getchannel("A")) + 1e-6)
+        ink = np.average(np.asarray(image.convert("L")), weights=np.asarray(image.getchannel("A")) + 1e-6)
         image = Image.alpha_composite(Image.new("RGBA", image.size, "black" if ink > 160 else "white"), image)
     return image if image.mode == "RGB" else image.convert("RGB")
 

@@ -19,7 +19,7 @@ class Estimate(NamedTuple):
         return Estimate(*(100 * number for number in self))
 
 
-def proportion(hits: float, count: int) -> Estimate:
+def proportion(hits: float, count: float) -> Estimate:
     """With Wilson's interval, which holds near 0 and 1 too."""
     centre = (hits + Z**2 / 2) / (count + Z**2)
     margin = Z * math.sqrt(hits * (count - hits) / count + Z**2 / 4) / (count + Z**2)
@@ -33,6 +33,13 @@ def bounded_mean(values: ArrayLike, lowest: float = 0) -> Estimate:
     mean = float(numbers.mean())
     margin = Z * float(numbers.std(ddof=1)) / math.sqrt(len(numbers)) if len(numbers) > 1 else math.inf
     return Estimate(mean, max(mean - margin, lowest), min(mean + margin, 1))
+
+
+def unpaired_difference(first: Estimate, second: Estimate) -> Estimate:
+    """First minus second, with Newcombe's interval, which is built from those of the two proportions."""
+    gap = first.value - second.value
+    below = math.hypot(first.value - first.low, second.high - second.value)
+    return Estimate(gap, gap - below, gap + math.hypot(first.high - first.value, second.value - second.low))
 
 
 def paired_difference(first: ArrayLike, second: ArrayLike) -> Estimate:

@@ -123,4 +123,4 @@ def _blank_state(columns: Tensor) -> tuple[Tensor, Tensor]:
 def _spread(packed: Tensor, places: Tensor, steps: int, count: int) -> Tensor:
     """Lay out the rows of all steps as [count, steps, ...]; `places` holds step * count + row."""
     padded = packed.new_full((steps * count, *packed.shape[1:]), PAD).index_copy(0, places, packed)
-    return padded.unflatten(0, (steps, count)).transpose(0, 1)
+    return padded.view(steps, count, *packed.shape[1:]).transpose(0, 1)

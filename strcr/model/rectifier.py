@@ -69,7 +69,7 @@ class Rectifier(nn.Module):
         features = self.features(images)
         with torch.autocast(images.device.type, enabled=False):
             points: Tensor = self.points(features.float())
-        return points.unflatten(1, (-1, 2))
+        return points.view(len(points), -1, 2)
 
     def forward(self, images: Tensor) -> Tensor:
         points = self.control_points(images)

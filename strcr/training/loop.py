@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import json
+import pickle
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -14,6 +15,7 @@ from torch import Tensor
 
 from strcr.data.batches import Pool
 from strcr.data.crops import CropSet
+from strcr.errors import StrcrError
 from strcr.evaluation.reader import Reader
 from strcr.evaluation.scoring import Results, evaluate
 from strcr.model.file import save_model
@@ -47,7 +49,10 @@ class Loop:
         self.config = learner.config
         self.at = Position(skipped={pool.role: dict(pool.skipped) for pool in pools})
         if (path := run.folder / CHECKPOINT).exists():
-            checkpoint = torch.load(path, map_location="cpu", weights_only=True)
+            try:
+                checkpoint = torch.load(path, map_location="cpu", weights_only=True)
+            except (OSError, EOFError, RuntimeError, pickle.UnpicklingError):
+                raise StrcrError(f"{path} is damaged. Delete it to train this run from the start.") from None
             check_format(path, checkpoint["format"], RUN_FORMAT)
             learner.load_state_dict(checkpoint["learner"])
             self.at = Position(**checkpoint["position"])
@@ -122,7 +127,9 @@ class Loop:
 
     def _read_validation(self, model: TRBA) -> Results:
         assert self.validation is not None
-        return evaluate(Reader(model, self.learner.hardware), {"validation": self.validation}, self.config.protocol)
+        return evaluate(
+            Reader(model, self.learner.hardware), {"validation": self.validation}, self.config.protocol
+        )
 
     def _log(self, scores: dict[str, float]) -> dict[str, float]:
         at = self.at

@@ -71,7 +71,7 @@ class Run:
         if (self.folder / MANIFEST).exists():
             if self.manifest["identity"] != identity:
                 raise StrcrError(
-                    f"{self.folder} holds a different run ({self._difference(config)}). Choose another folder."
+                    f"{self.folder} holds a different run ({self._difference(config)}). Use another folder."
                 )
             return
         manifest = {

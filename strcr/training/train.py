@@ -63,6 +63,7 @@ def _fit(
     with locked(run.folder):
         run.claim(identity, config, fingerprints, hardware)
         if run.finished:
+            (run.folder / CHECKPOINT).unlink(missing_ok=True)  # left by a kill just after the model was saved
             return run
         for pool in pools:
             if pool.skipped:

@@ -40,7 +40,8 @@ class Notebook:
         settings: Mapping[str, Any] | str | None = None,
         **fixed: object,
     ) -> None:
-        self.config = configs.preset(preset, **({"data": data} | fixed | chosen_settings(settings)))
+        self.chosen = chosen_settings(settings)
+        self.config = configs.preset(preset, **({"data": data} | fixed | self.chosen))
         self.data = Data(self.config)
         self.folder = reports_folder() / name
         self._runs: dict[Run, str] = {}
@@ -89,11 +90,8 @@ class Notebook:
 
     def finding(self, *paragraphs: str) -> None:
         """State computed results. A report puts them first."""
-        if self.data.simulated:
-            paragraphs = (
-                *paragraphs,
-                "All of this is on simulated data, and says nothing about real images.",
-            )
+        if self.data.simulated and paragraphs:
+            paragraphs = (f"On simulated data, not real images: {paragraphs[0]}", *paragraphs[1:])
         self._show("".join(f"<p>{text(paragraph)}</p>" for paragraph in paragraphs), "finding")
 
     def provenance(self) -> None:
@@ -119,4 +117,5 @@ def _image(figure: Figure, description: str, dpi: int) -> str:
     png = io.BytesIO()
     figure.savefig(png, format="png", dpi=dpi, bbox_inches="tight")
     source = "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()
-    return f'<img src="{source}" alt="{html.escape(description)}" style="width:{figure.get_figwidth():g}in;max-width:100%">'
+    size = f"width:{figure.get_figwidth():g}in;max-width:100%"
+    return f'<img src="{source}" alt="{html.escape(description)}" style="{size}">'

@@ -1,13 +1,13 @@
 """Notebook parameters as people type them, and the names that papermill would accept in silence."""
 
 import ast
-import dataclasses
 import shlex
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import pydantic
 from IPython.core.getipython import get_ipython
+from IPython.core.inputtransformer2 import TransformerManager
 
 from strcr.config import Config, check_names, explain, parse_assignments, split_list
 from strcr.errors import StrcrError
@@ -25,7 +25,7 @@ def parameter(name: str, value: object, kind: type[Value]) -> Value:
             raise StrcrError(f"Bad parameter {name}: give at least one value.")
     adapter = pydantic.TypeAdapter(dict[str, kind], config={"coerce_numbers_to_str": True})  # type: ignore[valid-type]
     try:
-        return adapter.validate_python({name: value})[name]  # type: ignore[no-any-return]
+        return adapter.validate_python({name: value})[name]
     except pydantic.ValidationError as error:
         raise StrcrError(explain("parameter", error)) from None
 
@@ -43,11 +43,11 @@ def _injected_settings() -> dict[str, Any]:
     at = max((index for index, cell in enumerate(cells) if cell.startswith(INJECTED_HEADER)), default=0)
     if not (shell and at):
         return {}
-    declared, injected = _assigned(cells[at - 1], shell), _assigned(cells[at], shell)
-    check_names("parameter", injected, [*declared, *(field.name for field in dataclasses.fields(Config))])
+    declared, injected = assigned_names(cells[at - 1]), assigned_names(cells[at])
+    check_names("parameter", injected, [*declared, *Config.meanings()])
     return {name: shell.user_ns[name] for name in injected if name not in declared}
 
 
-def _assigned(cell: str, shell: Any) -> list[str]:
-    nodes = ast.walk(ast.parse(shell.transform_cell(cell)))
+def assigned_names(cell: str) -> list[str]:
+    nodes = ast.walk(ast.parse(TransformerManager().transform_cell(cell)))
     return [node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)]

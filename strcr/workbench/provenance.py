@@ -18,7 +18,7 @@ def sections(config: Config, data: Data, runs: Mapping[Run, str]) -> dict[str, p
     settings = [
         (name, str(value), str(paper[name]))
         for name, value in dataclasses.asdict(config).items()
-        if value != paper[name] and name != "data"  # a shared report should not give away its author's paths
+        if value != paper[name]
     ]
     here = {"hardware": str(Hardware.choose(config.device, config.precision)), "versions": library_versions()}
     machines = [

@@ -25,7 +25,7 @@ _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
 def _cells(table: pd.DataFrame) -> list[list[str]]:
     def cell(value: object) -> str:
         if isinstance(value, float):
-            return "–" if pd.isna(value) else f"{value:.1f}"
+            return "–" if pd.isna(value) else f"{value:z.1f}"
         return f"{value:,}" if isinstance(value, int) else str(value)
 
     return [
@@ -48,7 +48,8 @@ def to_html(table: pd.DataFrame) -> str:
         )
 
     header, *body = _cells(table)
-    return f"<table><thead>{row(header, 'th')}</thead><tbody>{''.join(row(cells, 'td') for cells in body)}</tbody></table>"
+    rows = "".join(row(cells, "td") for cells in body)
+    return f"<table><thead>{row(header, 'th')}</thead><tbody>{rows}</tbody></table>"
 
 
 def to_csv(table: pd.DataFrame) -> str:

@@ -1,0 +1,1 @@
+"""Notebooks as self-contained HTML reports."""

@@ -1,0 +1,106 @@
+"""`strcr report`: execute notebooks where needed, export them, and keep the index page."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from unittest import mock
+from urllib.parse import quote
+
+import nbformat
+import papermill
+
+from strcr.config import Config, check_names
+from strcr.errors import StrcrError
+from strcr.storage import reports_folder
+from strcr.workbench.parameters import assigned_names
+from strcr.workbench.reports.page import Abstract, page, read_abstract, report
+from strcr.workbench.style import text
+
+INDEX = "index.html"
+
+
+def build_reports(sources: Sequence[Path], out: Path | None, parameters: Mapping[str, str]) -> Iterator[Path]:
+    """Yields each report when it is written. A parameter goes to the notebooks that take it."""
+    folder = (out or reports_folder()).absolute()
+    notebooks = {source: _read(source) for source in sources}
+    targets = {source: folder / f"{source.stem}.html" for source in notebooks}
+    _refuse_clashes([*targets.values(), folder / INDEX])
+    taken = {source: _parameter_names(notebook) for source, notebook in notebooks.items()}
+    check_names("parameter", parameters, dict.fromkeys(name for names in taken.values() for name in names))
+    folder.mkdir(parents=True, exist_ok=True)
+    for source, notebook in notebooks.items():
+        given = {name: value for name, value in parameters.items() if name in taken[source]}
+        executed = (
+            notebook if _is_executed(notebook) and not given else _execute(source, notebook, given, folder)
+        )
+        targets[source].write_text(report(executed, source), encoding="utf-8")
+        _write_index(folder)
+        yield targets[source]
+    if len(notebooks) > 1:
+        yield folder / INDEX
+
+
+def _read(source: Path) -> nbformat.NotebookNode:
+    if not source.is_file():
+        raise StrcrError(f"There is no notebook at {source}.")
+    try:
+        notebook: nbformat.NotebookNode = nbformat.read(source, as_version=4)
+    except (ValueError, AttributeError, nbformat.ValidationError):
+        raise StrcrError(f"{source} is not a Jupyter notebook.") from None
+    return notebook
+
+
+def _refuse_clashes(targets: list[Path]) -> None:
+    for target in targets:
+        if targets.count(target) > 1:
+            raise StrcrError(f"Two pages would be written to {target}. Rename one of the notebooks.")
+        if target.exists() and not read_abstract(target):
+            raise StrcrError(f"{target} was not written by strcr. Move it, or choose another --out.")
+
+
+def _tagged(notebook: nbformat.NotebookNode, tag: str) -> list[nbformat.NotebookNode]:
+    return [cell for cell in notebook.cells if tag in cell.metadata.get("tags", [])]
+
+
+def _parameter_names(notebook: nbformat.NotebookNode) -> list[str]:
+    declared = [name for cell in _tagged(notebook, "parameters") for name in assigned_names(cell.source)]
+    return [*declared, *Config.meanings()] if declared else []
+
+
+def _is_executed(notebook: nbformat.NotebookNode) -> bool:
+    cells = [cell for cell in notebook.cells if cell.cell_type == "code" and cell.source.strip()]
+    failed = any(output.output_type == "error" for cell in cells for output in cell.outputs)
+    return all(cell.execution_count for cell in cells) and not failed
+
+
+def _execute(
+    source: Path, notebook: nbformat.NotebookNode, given: dict[str, str], folder: Path
+) -> nbformat.NotebookNode:
+    print(f"Executing {source}", file=sys.stderr)
+    # papermill replaces the parameters of an earlier execution, so carry over those that are not given again.
+    earlier = notebook.metadata.get("papermill", {}).get("parameters", {})
+    with tempfile.TemporaryDirectory() as scratch, mock.patch.dict(os.environ, STRCR_REPORTS=str(folder)):
+        try:
+            executed: nbformat.NotebookNode = papermill.execute_notebook(
+                source,
+                Path(scratch) / source.name,
+                {**earlier, **given},
+                kernel_name="python3",
+                progress_bar=False,
+            )
+        except papermill.PapermillExecutionError as error:
+            cause = error.evalue if error.ename == StrcrError.__name__ else str(error)
+            raise StrcrError(f"{source}: {cause}") from None
+    return executed
+
+
+def _write_index(folder: Path) -> None:
+    entries = [
+        f'<h3><a href="{quote(path.name)}">{text(abstract.title)}</a></h3><p>{text(abstract.finding)}</p>'
+        for path in sorted(folder.glob("*.html"), key=lambda path: (path.stem != "train", path.stem))
+        if path.name != INDEX and (abstract := read_abstract(path))
+    ]
+    index = page(Abstract("Reports", ""), "\n".join(["<h1>Reports</h1>", *entries]))
+    (folder / INDEX).write_text(index, encoding="utf-8")

@@ -1,0 +1,172 @@
+"""A study's figures. The paper's numbers always have a panel of their own."""
+
+from collections.abc import Callable, Mapping
+
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from strcr.evaluation.scoring import POOLED
+from strcr.evaluation.statistics import Estimate
+from strcr.workbench.studies.paper import Reported
+from strcr.workbench.studies.study import Arm, Study
+from strcr.workbench.style import ACCENT, CONSISTENCY, RIGHT, SUPERVISED, new_figure
+
+PAPER_TITLE = "The paper's (far larger scale)"
+ACCURACY = "word accuracy (%)"
+METHOD_COLOURS = {"supervised": SUPERVISED, "consistency": CONSISTENCY}
+
+
+def sweep_figure(
+    study: Study, setting: str, paper: Reported | None = None, pseudo_labels: bool = False, label: str = ""
+) -> Figure:
+    """Accuracy against a setting. With `pseudo_labels`, also how many are kept and how many are right."""
+    figure = new_figure(3.1, width=9 if paper or pseudo_labels else 5)
+    panels = list(figure.subplots(1, 1 + pseudo_labels + bool(paper), squeeze=False, sharex=True)[0])
+    _against(panels[0], study, setting, Arm.accuracy)
+    panels[0].set(title="Measured here", ylabel=ACCURACY)
+    if len(study.seeds) > 1:
+        for arm in study.arms.values():
+            if setting in arm.settings:
+                places = [_place(arm, setting)] * len(arm.runs)
+                panels[0].scatter(places, arm.by_seed, marker="_", color="black", linewidth=0.8, zorder=3)
+    if pseudo_labels:
+        _pseudo_labels(panels[1], study, setting)
+    if paper:
+        reported = {name: Estimate(value, value, value) for name, value in paper.pooled.items()}
+        _against(panels[-1], study, setting, lambda arm: reported.get(arm.name), hollow=True)
+        panels[-1].set(title=PAPER_TITLE, ylabel=ACCURACY)
+    places = list(
+        dict.fromkeys(_place(arm, setting) for arm in study.arms.values() if setting in arm.settings)
+    )
+    for axes in panels:
+        axes.set_xlabel(label or setting.replace("_", " "))
+        axes.margins(x=0.08)
+    if all(isinstance(place, float) for place in places):
+        panels[0].set_xticks(places, [f"{place:g}" for place in places])
+    handles, labels = panels[0].get_legend_handles_labels()
+    figure.legend(handles, labels, loc="outside lower left", ncols=len(labels) or 1)
+    return figure
+
+
+def _place(arm: Arm, setting: str) -> float | str:
+    value = getattr(arm.config, setting)
+    return float(value) if type(value) in (int, float) else str(value)
+
+
+def _method(arm: Arm) -> str:
+    return "consistency" if arm.config.consistency else "supervised"
+
+
+def _against(
+    axes: Axes, study: Study, setting: str, measure: Callable[[Arm], Estimate | None], hollow: bool = False
+) -> None:
+    """A line a method. An arm that does not vary the setting is a level across the panel."""
+    lines: dict[str, dict[float | str, Estimate]] = {}
+    for arm in study.arms.values():
+        if (estimate := measure(arm)) is None:
+            continue
+        if setting in arm.settings:
+            lines.setdefault(_method(arm), {})[_place(arm, setting)] = estimate
+        else:
+            colour = METHOD_COLOURS[_method(arm)]
+            axes.axhline(estimate.value, color=colour, linestyle="--", label=arm.name)
+            axes.axhspan(estimate.low, estimate.high, color=colour, alpha=0.12, linewidth=0)
+    for method, points in lines.items():
+        _line(axes, points, METHOD_COLOURS[method], method, hollow)
+
+
+def _line(
+    axes: Axes, points: Mapping[float | str, Estimate], colour: str, label: str, hollow: bool = False
+) -> None:
+    places = list(points)
+    values, lows, highs = zip(*points.values(), strict=True)
+    marker = {
+        "marker": "o",
+        "markersize": 5,
+        "markerfacecolor": "white" if hollow else colour,
+        "markeredgecolor": colour,
+    }
+    sns.lineplot(
+        x=places, y=values, color=colour, label=label, legend=False, errorbar=None, ax=axes, **marker
+    )
+    axes.vlines(places, lows, highs, color=colour, linewidth=1)
+
+
+def _pseudo_labels(axes: Axes, study: Study, setting: str) -> None:
+    arms = {_place(arm, setting): arm for arm in study.arms.values() if arm.config.consistency}
+    ratios = {place: Estimate(*[arm.confident_ratio or 0] * 3) for place, arm in arms.items()}
+    right = {place: estimate for place, arm in arms.items() if (estimate := arm.pseudo_labels("right"))}
+    if right:
+        _line(axes, right, RIGHT, "right, of those kept (validation)")
+    _line(axes, ratios, ACCENT, "confident ratio (unlabeled)")
+    axes.set(title="Pseudo-labels", ylabel="share (%)", ylim=(0, 102))
+    axes.legend(loc="lower left")
+
+
+def difference_figure(study: Study, reference: str | None = None) -> Figure:
+    """Each arm's accuracy, and its paired difference from the reference arm (by default, the first)."""
+    base = study.arms.get(reference or "", study.reference)
+    figure = new_figure(1.1 + 0.3 * len(study.arms))
+    levels, differences = figure.subplots(1, 2, sharey=True)
+    arms = list(study.arms.values())
+    _forest(levels, {arm.name: arm.accuracy() for arm in arms}, study)
+    _forest(
+        differences,
+        {arm.name: arm.over(base) if arm is not base else Estimate(0, 0, 0) for arm in arms},
+        study,
+    )
+    if len(study.seeds) > 1:
+        for row, arm in enumerate(arms):
+            for axes, values in ((levels, arm.by_seed), (differences, arm.by_seed - base.by_seed)):
+                axes.scatter(values, [row] * len(values), marker="|", color="black", linewidth=0.8, zorder=3)
+    differences.axvline(0, color="black", linewidth=0.6)
+    levels.set(title="Pooled over the test crops", xlabel=ACCURACY, ylim=(len(arms) - 0.5, -0.5))
+    differences.set(title=f"Difference from “{base.name}”", xlabel="points")
+    return figure
+
+
+def _forest(axes: Axes, estimates: Mapping[str, Estimate], study: Study) -> None:
+    names = list(estimates)
+    values, lows, highs = zip(*estimates.values(), strict=True)
+    methods = [_method(study.arms[name]) for name in names]
+    sns.scatterplot(
+        x=values, y=names, hue=methods, palette=METHOD_COLOURS, s=36, linewidth=0, legend=False, ax=axes
+    )
+    axes.hlines(names, lows, highs, colors=[METHOD_COLOURS[method] for method in methods])
+    axes.grid(axis="y", color="0.92")
+    axes.set_axisbelow(True)
+
+
+def benchmark_figure(study: Study, paper: Reported | None = None) -> Figure:
+    """Accuracy on each benchmark, with a bar for each arm."""
+    sets = study.test_sets
+    ours = [
+        (name, arm.name, *arm.accuracy(crops)) for arm in study.arms.values() for name, crops in sets.items()
+    ]
+    panels = {"Measured here": ours}
+    if paper:
+        panels[PAPER_TITLE] = [
+            (name, arm, value, value, value)
+            for arm, scores in paper.by_set.items()
+            for name, value in [*sorted(zip(paper.sets, scores, strict=True)), (POOLED, paper.pooled[arm])]
+        ]
+    figure = new_figure(1.3 + 0.36 * max(len(sets), 7 * bool(paper)), width=9 if paper else 6)
+    for axes, (title, rows) in zip(
+        figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True
+    ):
+        table = pd.DataFrame(rows, columns=["set", "arm", "accuracy", "low", "high"])
+        palette = METHOD_COLOURS if set(table["arm"]) <= set(METHOD_COLOURS) else None
+        sns.barplot(
+            table, x="accuracy", y="set", hue="arm", palette=palette, saturation=1, errorbar=None, ax=axes
+        )
+        centres = [bar.get_y() + bar.get_height() / 2 for bars in axes.containers for bar in bars]
+        axes.hlines(centres, table["low"], table["high"], color="black", linewidth=0.8)
+        for centre, value, high in zip(centres, table["accuracy"], table["high"], strict=True):
+            axes.text(high + 1, centre, f"{value:.1f}", va="center", size=7)
+        axes.set(title=title, xlabel=ACCURACY, ylabel="", xlim=(0, 106))
+        handles, labels = axes.get_legend_handles_labels()
+        axes.legend().remove()
+    figure.legend(handles, labels, loc="outside lower left", ncols=len(labels))
+    return figure

@@ -1,0 +1,62 @@
+"""What sharpening does to one real prediction."""
+
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.figure import Figure
+
+from strcr.charset import END
+from strcr.consistency.losses import sharpen
+from strcr.training.run import load
+from strcr.workbench.studies.study import Study
+from strcr.workbench.style import new_figure
+
+LOOKED_AT = 256
+CANDIDATES = 4
+
+
+def sharpening_figure(study: Study) -> Figure:
+    """The least certain step of the unlabeled crop that the filter keeps most narrowly."""
+    arms = [arm for arm in study.arms.values() if arm.config.consistency]
+    config, unlabeled = study.notebook.config, study.notebook.data.unlabeled
+    crops = unlabeled.read(
+        np.random.default_rng(0).choice(len(unlabeled), min(len(unlabeled), LOOKED_AT), False)
+    )
+    reader = load(arms[0].runs[0], config.device, config.precision)
+    reading = reader.inspect(crops.images)
+    margins = reading.confidence - config.threshold
+    row = int((margins.abs() + (margins < 0)).argmin())
+    certainty = reading.logits[row].softmax(1).amax(1)[reading.steps[row]]
+    step = int(certainty.argmin())
+    logits = reading.logits[row, step]
+    names = {
+        token: "end" if token == END else f"“{reader.model.charset.symbols[token]}”"
+        for token in logits.topk(CANDIDATES).indices.tolist()
+    }
+    temperatures = sorted({1.0, *(arm.config.temperature for arm in arms)}, reverse=True)
+    table = pd.DataFrame(
+        {
+            "candidate": name,
+            "temperature": f"{temperature:g}",
+            "probability": float(sharpen(logits, temperature)[token]),
+        }
+        for temperature in temperatures
+        for token, name in names.items()
+    )
+
+    figure = new_figure(2.6)
+    picture, bars = figure.subplots(1, 2, width_ratios=[1, 2])
+    word = reader.model.charset.decode([reading.tokens[row].tolist()])[0]
+    picture.imshow(crops.images[row], interpolation="bicubic")
+    picture.set(
+        title=f"Read as “{word}”\nconfidence {reading.confidence[row]:.2f}",
+        xticks=[],
+        yticks=[],
+        frame_on=False,
+    )
+    palette = sns.color_palette("Blues", len(temperatures) + 1)[1:]
+    sns.barplot(
+        table, x="candidate", y="probability", hue="temperature", palette=palette, errorbar=None, ax=bars
+    )
+    bars.set(title=f"Candidates for step {step + 1}, the least certain", xlabel="", ylim=(0, 1))
+    return figure

@@ -1,0 +1,145 @@
+"""A study: named arms, each trained with the same seeds and scored on the same crops."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from strcr.config import Config, check_names
+from strcr.data.folder import Data
+from strcr.errors import StrcrError
+from strcr.evaluation.scoring import POOLED
+from strcr.evaluation.statistics import Estimate, paired_difference, proportion
+from strcr.training.run import Run
+from strcr.workbench.notebook import Notebook
+from strcr.workbench.parameters import parameter
+
+Arms = dict[str, dict[str, Any]]
+
+SUPERVISED: Arms = {"supervised": {"consistency": False}}
+
+
+def sweep(setting: str, values: object) -> Arms:
+    """One arm for each value, named like `threshold 0.5`."""
+    checked = [
+        getattr(Config().replace(**{setting: value}), setting)
+        for value in parameter(setting, values, list[Any])
+    ]
+    return {
+        f"{setting} {value:g}" if isinstance(value, float) else f"{setting} {value}": {setting: value}
+        for value in checked
+    }
+
+
+def select(arms: Arms, names: object) -> Arms:
+    """The arms that a notebook's parameter names, in the order of `arms`."""
+    chosen = [name.lower() for name in parameter("arms", names, list[str])]
+    check_names("arm", chosen, arms)
+    return {name: settings for name, settings in arms.items() if name in chosen}
+
+
+@dataclass(frozen=True)
+class Arm:
+    name: str
+    settings: Mapping[str, Any]
+    runs: list[Run]  # one a seed
+
+    @property
+    def config(self) -> Config:
+        return self.runs[0].config
+
+    def each_seed(self) -> list["Arm"]:
+        return [Arm(self.name, self.settings, [run]) for run in self.runs]
+
+    @cached_property
+    def correct(self) -> NDArray[np.bool_]:
+        """[seeds, test crops]."""
+        return np.array([[outcome.correct for outcome in run.results.outcomes] for run in self.runs])
+
+    @property
+    def by_seed(self) -> NDArray[np.float64]:
+        return np.asarray(100 * self.correct.mean(1))
+
+    def accuracy(self, crops: NDArray[np.bool_] | slice = slice(None)) -> Estimate:
+        """In percent, averaged over seeds, with an interval over test crops."""
+        correct = self.correct.mean(0)[crops]
+        return proportion(float(correct.sum()), len(correct)).percent()
+
+    def over(self, other: "Arm", crops: NDArray[np.bool_] | slice = slice(None)) -> Estimate:
+        """The difference in accuracy, in points, paired by test crop."""
+        return paired_difference(self.correct.mean(0)[crops], other.correct.mean(0)[crops]).percent()
+
+    @property
+    def confident_ratio(self) -> float | None:
+        """In percent, over the last quarter of training."""
+        if not self.config.consistency:
+            return None
+        logs = [run.metrics for run in self.runs]
+        return 100 * fmean(line["confident_ratio"] for log in logs for line in log[len(log) * 3 // 4 :])
+
+    def pseudo_labels(self, measure: str) -> Estimate | None:
+        """The final target model on validation crops: the percent `kept`, or of those the percent `right`."""
+        whole = {"kept": "pseudo_labels", "right": "pseudo_labels_kept"}[measure]
+        last = [run.metrics[-1] for run in self.runs]
+        hits, count = (
+            fmean(line.get(key, 0) for line in last) for key in (f"pseudo_labels_{measure}", whole)
+        )
+        return proportion(hits, count).percent() if count else None
+
+
+class Study:
+    """Trains each arm, or finds it trained. The first arm is the reference for differences."""
+
+    def __init__(self, notebook: Notebook, arms: Arms, seeds: object = None) -> None:
+        self.notebook = notebook
+        base = notebook.config
+        self.seeds = (
+            [base.seed] if seeds is None else list(dict.fromkeys(parameter("seeds", seeds, list[int])))
+        )
+        _refuse_overridden(notebook, arms, seeds is not None)
+        # Every config, and the data that it needs, is checked before any training.
+        configs = {
+            (name, seed): base.replace(**arms[name], seed=seed) for seed in self.seeds for name in arms
+        }
+        for config in {(config.data, config.consistency): config for config in configs.values()}.values():
+            Data(config)
+        runs = {
+            (name, seed): notebook.train(config, f"{name}, seed {seed}" if len(self.seeds) > 1 else name)
+            for (name, seed), config in configs.items()
+        }
+        self.arms = {name: Arm(name, arms[name], [runs[name, seed] for seed in self.seeds]) for name in arms}
+        self.reference = next(iter(self.arms.values()))
+        if any(run.tested_on != self.reference.runs[0].tested_on for run in runs.values()):
+            raise StrcrError("The arms were scored on different test crops, and cannot be compared.")
+
+    @cached_property
+    def test_sets(self) -> dict[str, NDArray[np.bool_]]:
+        """Which test crops belong to each set; last, all of them."""
+        names = [outcome.set for outcome in self.reference.runs[0].results.outcomes]
+        masks = {name: np.array(names) == name for name in dict.fromkeys(names)}
+        return masks | {POOLED: np.ones(len(names), bool)}
+
+    @property
+    def scope(self) -> str:
+        """What the intervals cover."""
+        count = self.reference.correct.shape[1]
+        crops = f"95% intervals are over {count:,} test crops, and paired for differences."
+        if len(self.seeds) == 1:
+            return f"{crops} With one seed, they leave out seed noise."
+        return f"{crops} Figures are means of {len(self.seeds)} seeds, whose spread is given apart."
+
+
+def _refuse_overridden(notebook: Notebook, arms: Arms, has_seeds: bool) -> None:
+    """`-p threshold 0.3` in a sweep of thresholds would otherwise do nothing, in silence."""
+    for name in notebook.chosen:
+        if name == "seed" and has_seeds:
+            raise StrcrError("Unknown parameter 'seed'. Did you mean 'seeds'?")
+        affected = [arm for arm in arms.values() if arm != SUPERVISED["supervised"]]
+        if affected and all(name in arm for arm in affected):
+            raise StrcrError(
+                f"'{name}' is the setting under study. Change this notebook's list of values instead."
+            )

@@ -1,0 +1,104 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from conftest import HOSTILE, NOTEBOOKS, words
+
+import strcr
+from strcr.cli import main
+
+
+@pytest.fixture
+def run(data_folder, tmp_path, capsys):
+    arguments = ["--preset", "smoke", "--data", str(data_folder), "--set", "steps=3", "--set", "seed=2"]
+    assert main(["train", *arguments, "--out", str(tmp_path / "run")]) == 0
+    assert "pooled" in capsys.readouterr().out
+    return strcr.Run(tmp_path / "run")
+
+
+def test_eval_agrees_with_the_runs_own_results(run, data_folder, tmp_path, capsys):
+    assert (run.config.steps, run.config.seed) == (3, 2)
+    readings = tmp_path / "readings.jsonl"
+    model = str(run.folder / "model.safetensors")
+    assert main(["eval", "--model", model, str(data_folder), "--json", "--readings", str(readings)]) == 0
+    scores = json.loads(capsys.readouterr().out)
+    assert {name: score["n"] for name, score in scores["sets"].items()} == {HOSTILE: 6, "signs": 24}
+    assert scores["pooled"] == json.loads((run.folder / "results.json").read_text())["pooled"]
+    assert readings.read_bytes() == (run.folder / "readings.jsonl").read_bytes()
+    assert main(["eval", "--model", model, str(data_folder / "unlabeled")]) == 1
+    assert "have no label" in capsys.readouterr().err
+
+
+def test_read_goes_on_past_a_corrupt_image_and_names_it(run, tmp_path, capsys):
+    folder = tmp_path / "crops"
+    (folder / "below").mkdir(parents=True)
+    first, second = words(0, 2)[0]
+    files = {
+        "a\tb.PNG": first,
+        "bad.jpg": b"no image",
+        "below/c.png": second,
+        "._a.png": b"",
+        "notes.txt": b"",
+    }
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
+    assert main(["read", "--model", str(run.folder), str(folder)]) == 1
+    printed = capsys.readouterr()
+    expected = strcr.load(run).read([folder / "a\tb.PNG", folder / "below/c.png"])
+    assert [line.split("\t") for line in printed.out.splitlines()] == [
+        [f"{folder}/{name}", word.text, f"{word.confidence:.4f}"]
+        for name, word in zip([r"a\tb.PNG", "below/c.png"], expected, strict=True)
+    ]
+    assert printed.err == f"strcr: cannot read {folder / 'bad.jpg'}: corrupt image.\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("train --set stpes=3", "Did you mean 'steps'"),
+        ("train --set steps", "key=value"),
+        ("train --set steps=-1", "greater than 0"),
+        ("train --preset qick", "Did you mean 'quick'"),
+        ("train --data nowhere", "no data folder at"),
+        ("train --preset smoke --set device=cuda:99", "No device"),
+        ("read --model nowhere .", "holds no image files"),
+        ("read --model nowhere notes.txt", "no run or model file"),
+        ("read --model notes.txt notes.txt", "not a strcr model"),
+        ("eval --model . .", "holds no LMDB"),
+    ],
+)
+def test_a_mistake_gets_one_line_that_names_it(arguments, message, tmp_path, monkeypatch, capsys, home):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "notes.txt").write_text("notes")
+    assert main(arguments.split()) == 1
+    [line] = capsys.readouterr().err.splitlines()
+    assert message in line
+    assert not home.exists()
+
+
+def test_training_imports_no_jupyter_plotting_or_lmdb_and_says_simulated():
+    absent = ["IPython", "ipywidgets", "matplotlib", "seaborn", "pandas", "papermill", "nbformat", "lmdb"]
+    program = (
+        f"import sys; sys.modules.update(dict.fromkeys({absent})); from strcr.cli import main;"
+        "sys.exit(main(['train', '--preset', 'smoke', '--supervised']))"
+    )
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    assert "The data is simulated" in done.stdout and "supervised-" in done.stdout
+
+
+def test_init_copies_the_notebooks_and_keeps_edited_ones(tmp_path, capsys):
+    assert main(["init", str(tmp_path)]) == 0
+    (tmp_path / "notebooks" / "train.ipynb").write_text("mine")
+    assert main(["init", str(tmp_path)]) == 0
+    assert "Kept your" in capsys.readouterr().out
+    assert (tmp_path / "notebooks" / "train.ipynb").read_text() == "mine"
+    assert {path.name for path in tmp_path.glob("notebooks/*")} == {
+        path.name for path in NOTEBOOKS.glob("*.ipynb")
+    }
+
+
+def test_settings_lists_each_with_its_meaning(capsys):
+    assert main(["settings", "--preset", "paper"]) == 0
+    assert "threshold=0.5\n    Confidence at which" in capsys.readouterr().out

@@ -1,0 +1,69 @@
+import re
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from strcr import workbench as wb
+from strcr.errors import StrcrError
+from strcr.evaluation.statistics import Estimate, proportion, unpaired_difference
+from strcr.workbench.studies.claims import judge, verdict
+
+
+@pytest.mark.parametrize(
+    ("interval", "by_seed", "within", "expected"),
+    [
+        ((2, 1, 3), [2], None, "supported"),
+        ((-2, -3, -1), [-2], None, "contradicted"),
+        ((1, -0.1, 2), [1], None, "not resolved"),
+        ((2, 1, 3), [4.5, -0.5], None, "not resolved"),
+        ((0.1, -0.5, 0.7), [0.1], 1, "supported"),
+        ((0.6, 0.1, 1.1), [0.6], 1, "not resolved"),
+        ((-2, -2.5, -1.5), [-2], 1, "contradicted"),
+    ],
+)
+def test_a_verdict_needs_the_interval_and_every_seed(interval, by_seed, within, expected):
+    assert verdict(Estimate(*interval), by_seed, within) == expected
+
+
+def test_unpaired_difference_matches_newcombes_worked_example():
+    assert unpaired_difference(proportion(56, 70), proportion(48, 80)) == pytest.approx(
+        (0.2, 0.0524, 0.3339), abs=1e-4
+    )
+
+
+@given(
+    st.lists(st.integers(0, 999), min_size=1),
+    st.sampled_from([",", ", ", " "]),
+    st.sampled_from(["{}", "[{}]", " ({}) "]),
+)
+def test_a_list_is_understood_however_it_is_typed(numbers, separator, wrapping):
+    assert wb.parameter("seeds", wrapping.format(separator.join(map(str, numbers))), list[int]) == numbers
+
+
+@pytest.mark.parametrize("typed", ["", "[]", "0,x", 0.5, None])
+def test_a_bad_list_names_its_parameter(typed):
+    with pytest.raises(StrcrError, match="seeds"):
+        wb.parameter("seeds", typed, list[int])
+
+
+def test_arms_differ_in_their_setting_alone_and_share_what_they_can(home):
+    notebook = wb.Notebook("study", "smoke")
+    arms = wb.SUPERVISED | wb.sweep("threshold", "0,0.5") | {"no decay": {"weight_decay": 0}}
+    study = wb.Study(notebook, arms, 0)
+    low, usual = (study.arms[f"threshold {value}"].config.effective_settings() for value in (0, 0.5))
+    assert {name for name in low if low[name] != usual[name]} == {"threshold"}
+    assert len(list(home.glob("runs/*/model.safetensors"))) == 4 + 2  # weight decay needs a second warm start
+    again = wb.Study(notebook, wb.sweep("temperature", notebook.config.temperature), 0)
+    assert again.reference.runs == study.arms["threshold 0.5"].runs
+    [row] = judge(study, [wb.Claim("typo", "threshold 0.6", "supervised")]).to_dict("records")
+    assert (row["verdict"], row["comparison"]) == ("not resolved", "needs the arm 'threshold 0.6'")
+
+
+def test_the_seventh_ablation_of_the_docs_runs(home):
+    page = (Path(__file__).parent.parent / "docs" / "ablations.md").read_text(encoding="utf-8")
+    [code] = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    assert len(code.strip().splitlines()) <= 12
+    exec(code.replace('"auto"', '"smoke"'), {})
+    assert {path.name for path in (home / "reports" / "ablate_ema").iterdir()} >= {"ema.pdf", "claims.csv"}
