@@ -1,0 +1,99 @@
+"""The GPU against the CPU. Needs neither lmdb nor Jupyter."""
+
+import math
+from collections import Counter
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from tiny import CPU, TINY, crops, lively_model, pixels
+from torch.testing import assert_close
+
+from strcr import Reader, load, preset, train
+from strcr.augment.policies import STRONG_COLOUR, STRONG_GEOMETRY, WEAK, augment
+from strcr.consistency.objective import Views, objective
+from strcr.consistency.target import TargetModel
+from strcr.data.batches import Batch
+from strcr.hardware import Hardware
+from strcr.training.learner import Learner
+
+pytestmark = [pytest.mark.cuda, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")]
+
+DEVICE = "cuda"
+FP32, BF16 = (Hardware(torch.device(DEVICE), bf16) for bf16 in (False, True))
+LABELS = ["ab", "c", "bca", "a b"]
+
+
+@pytest.fixture(autouse=True)
+def full_precision(monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+
+
+@pytest.mark.parametrize("operation", [*WEAK, *STRONG_COLOUR, *STRONG_GEOMETRY], ids=lambda one: one.name)
+def test_operation_matches_the_cpu(operation):
+    batch, aspects = crops(16).contiguous(), torch.linspace(0.5, 8, 16)
+    magnitudes = operation.draw(16, np.random.default_rng(0))
+    view = operation.apply(batch.to(DEVICE), magnitudes, aspects)
+    assert_close(view.cpu(), operation.apply(batch, magnitudes, aspects), atol=1, rtol=0)
+
+
+@pytest.mark.parametrize("policy", ["weak", "strong"])
+def test_a_seed_gives_the_cpus_views(policy):
+    here, there = (
+        augment(policy, crops(64).byte().to(device), torch.full((64,), 3.0), np.random.default_rng(0))
+        for device in ("cpu", DEVICE)
+    )
+    assert there.device.type == DEVICE and (there.cpu() - here).abs().mean() < 0.5
+
+
+@torch.no_grad()
+def test_spline_keeps_its_precision_under_bf16():
+    rectifier, images = lively_model().rectifier, crops(2) / 255
+    rectifier.points.bias += 0.1 * torch.arange(40).sin()
+    expected = rectifier(images)
+    with BF16.autocast():
+        assert_close(rectifier.to(DEVICE)(images.to(DEVICE)).cpu(), expected, atol=2e-3, rtol=0)
+
+
+@pytest.mark.parametrize("level", ["character", "sequence"])
+def test_losses_and_gradients_match_the_cpu(level):
+    def step(hardware):
+        online, device = lively_model().place(hardware.device).train(), hardware.device
+        tokens = torch.from_numpy(online.charset.encode(LABELS)).long()
+        views = Views(crops(4, 1).to(device), tokens, crops(12).to(device), crops(12, 2).to(device))
+        terms = objective(online, TargetModel(online, 0.9), views, TINY.replace(level=level), hardware)
+        terms["loss"].backward()
+        return terms | {"gradient": online.decoder.cell.weight_ih.grad}
+
+    assert_close(step(FP32), step(CPU), atol=1e-3, rtol=1e-2, check_device=False)
+
+
+@pytest.mark.parametrize(("hardware", "tolerance"), [(FP32, 1e-3), (BF16, 0.2)], ids=["fp32", "bf16"])
+def test_reader_matches_the_cpu(hardware, tolerance):
+    here, there = (Reader(lively_model(), one).inspect(pixels(12)) for one in (CPU, hardware))
+    assert_close(there.logits[:, 0].cpu(), here.logits[:, 0], atol=tolerance, rtol=0)
+
+
+def test_paper_network_learns_in_bf16():
+    learner = Learner(preset("paper", steps=20, labeled_augment="none"), BF16)
+    batch = Batch(pixels(4), np.full(4, 3, np.float32), learner.online.charset.encode(LABELS), Counter())
+    losses = [learner.step(step, batch, batch)["supervised"] for step in range(20)]
+    assert losses[-1] < losses[0] / 2
+    assert all(weight.dtype == torch.float32 for weight in learner.target.model.parameters())
+
+
+@pytest.mark.parametrize("optimizer", ["adamw", "adadelta", "muon"])
+def test_run_resumes_on_the_gpu_and_its_model_reads_on_the_cpu(optimizer):
+    config = preset("smoke", device=DEVICE, optimizer=optimizer, warm_steps=2, steps=4, checkpoint_seconds=0)
+
+    def stop(run):
+        if run.metrics[-1]["step"] == 3:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        train(config, on_log=stop)
+    steps = []
+    run = train(config, on_log=lambda run: steps.append(run.metrics[-1]["step"]))
+    assert steps == [3, 4] and all(math.isfinite(line["loss"]) for line in run.metrics)
+    assert 0 <= load(run, "cpu").read(Image.fromarray(pixels(1)[0]))[0].confidence <= 1
