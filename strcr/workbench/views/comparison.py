@@ -1,0 +1,117 @@
+"""Two runs on the same test crops: what one fixed and what it broke (Figure 4)."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from strcr.data.folder import Data
+from strcr.errors import StrcrError
+from strcr.evaluation.scoring import POOLED, Outcome
+from strcr.evaluation.statistics import Estimate, paired_difference
+from strcr.training.run import Run
+from strcr.workbench.views.gallery import gallery
+from strcr.workbench.views.samples import pick
+from strcr.workbench.views.tiles import Section, Tile, marked, note
+
+FIXED, BROKEN, BOTH_WRONG, BOTH_RIGHT = "fixed", "newly broken", "wrong in both", "right in both"
+_CHANGES = {(False, True): FIXED, (True, False): BROKEN, (False, False): BOTH_WRONG, (True, True): BOTH_RIGHT}
+
+
+class Pair(NamedTuple):
+    before: Outcome
+    after: Outcome
+    change: str
+
+
+def obstacle(first: Run, second: Run) -> str | None:
+    """Why two runs cannot be compared crop by crop, if they cannot."""
+    if first.tested_on != second.tested_on:
+        return "they were scored on different test sets"
+    if first.results.protocol != second.results.protocol:
+        return "they were scored under different protocols"
+    return None
+
+
+def describe_difference(difference: Estimate) -> str:
+    return "{:+z.1f} [{:z.1f}, {:z.1f}]".format(*difference)
+
+
+class Comparison:
+    def __init__(self, runs: Mapping[str, Run], data: Data) -> None:
+        """Two named runs: before, then after."""
+        self.names, (before, after) = list(runs), runs.values()
+        if reason := obstacle(before, after):
+            raise StrcrError(f"Cannot compare {before.folder.name} with {after.folder.name}: {reason}.")
+        self.protocol, self._tests = after.results.protocol, data.tests
+        self.has_images = after.tested_on == {name: test.fingerprint for name, test in data.tests.items()}
+        self.pairs = [
+            Pair(old, new, _CHANGES[old.correct, new.correct])
+            for old, new in zip(before.results.outcomes, after.results.outcomes, strict=True)
+        ]
+        self.by_set: dict[str, list[Pair]] = {}
+        for pair in self.pairs:
+            self.by_set.setdefault(pair.after.set, []).append(pair)
+
+    @property
+    def difference(self) -> Estimate:
+        return _difference(self.pairs)
+
+    def having(self, change: str) -> list[Pair]:
+        return [pair for pair in self.pairs if pair.change == change]
+
+    def table(self) -> pd.DataFrame:
+        rows = []
+        for name, pairs in [*self.by_set.items(), (POOLED, self.pairs)]:
+            changes = [pair.change for pair in pairs]
+            fixed, broken, right = map(changes.count, (FIXED, BROKEN, BOTH_RIGHT))
+            accuracies = [100 * (right + alone) / len(pairs) for alone in (broken, fixed)]
+            rows.append(
+                [name, len(pairs), *accuracies, fixed, broken, describe_difference(_difference(pairs))]
+            )
+        scores = [f"{name} (%)" for name in self.names]
+        return pd.DataFrame(
+            rows, columns=["set", "crops", *scores, FIXED, BROKEN, "difference [95% interval]"]
+        )
+
+    def tiles(self, pairs: Sequence[Pair]) -> list[Tile]:
+        """Under each crop: its label, the reading before and the reading after."""
+        if not self.has_images:
+            raise StrcrError("These runs were scored on other test sets than those of this data folder.")
+        tiles = []
+        for before, after, _ in pairs:
+            image = self._tests[after.set].read(np.array([after.crop])).images[0]
+            readings = [marked(after.label, outcome.text, self.protocol) for outcome in (before, after)]
+            tiles.append(Tile(image, [note(after.problem or after.label), *readings]))
+        return tiles
+
+    def section(self, change: str, count: int, seed: int) -> Section:
+        pairs = self.having(change)
+        heading = f"{change.capitalize()}: {min(count, len(pairs))} of {len(pairs):,} crops, drawn at random"
+        return Section(heading, self.tiles(pick(pairs, count, seed)))
+
+    def examples(self, change: str, seed: int, count: int = 24) -> Figure:
+        return gallery([self.section(change, count, seed)])
+
+    def findings(self) -> list[str]:
+        difference = self.difference
+        verdict = (
+            "is more accurate than"
+            if difference.low > 0
+            else "is less accurate than"
+            if difference.high < 0
+            else "cannot be told apart from"
+        )
+        return [
+            f"On {len(self.pairs):,} test crops the {self.names[1]} run {verdict} the {self.names[0]} run. "
+            f"It fixes {len(self.having(FIXED)):,} crops and newly breaks {len(self.having(BROKEN)):,}, a "
+            f"difference of {describe_difference(difference)} points. The 95% interval is paired over "
+            "crops, and leaves out seed noise."
+        ]
+
+
+def _difference(pairs: Sequence[Pair]) -> Estimate:
+    fixed, broken = ([pair.change == change for pair in pairs] for change in (FIXED, BROKEN))
+    return paired_difference(fixed, broken).percent()  # crops on which the runs agree add nothing

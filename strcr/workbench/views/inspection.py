@@ -1,0 +1,129 @@
+"""Inside one reading: the control points, the rectified crop, and the attention of each character."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+from strcr.config import WIDTH, Config
+from strcr.data.crops import Crops, Pixels
+from strcr.evaluation.reader import Reader, as_tensor
+from strcr.model.trba import normalise
+from strcr.training.run import Run, load
+from strcr.workbench.style import ACCENT
+from strcr.workbench.views.gallery import gallery
+from strcr.workbench.views.tiles import MUTED, Section, Span, Tile, note, plain
+
+TINT = np.array(to_rgb(ACCENT))
+
+
+class Inspection(NamedTuple):
+    image: Pixels
+    points: NDArray[np.float32] | None  # as in a tile; none without a rectifier
+    rectified: Pixels
+    text: str
+    confidence: float
+    probabilities: list[float]  # of each character
+    attention: NDArray[np.float32]  # [characters, 26]
+
+    @property
+    def reading(self) -> Tile:
+        return Tile(self.rectified, [plain(self.text), note(f"{self.confidence:.2f}")])
+
+    def characters(self) -> list[Tile]:
+        """The rectified crop once for each character, tinted where the decoder looked."""
+        grey = self.rectified.mean(2, keepdims=True)
+        pale = 110 + 145 * (grey - grey.min()) / max(np.ptp(grey), 1)  # a tint shows even on a dark crop
+        tiles = []
+        for character, probability, weights in zip(
+            self.text, self.probabilities, self.attention, strict=True
+        ):
+            # The backbone's padding puts its first and last columns on the crop's edges.
+            light = np.interp(np.arange(WIDTH) + 0.5, np.linspace(0, WIDTH, len(weights)), weights)
+            tinted = pale * (1 + (TINT - 1) * (light / light.max())[:, None])
+            tiles.append(
+                Tile(tinted.astype(np.uint8), [[Span(character), Span(f" {probability:.2f}", MUTED)]])
+            )
+        return tiles
+
+
+def readers(runs: Mapping[str, Run], config: Config) -> dict[str, Reader]:
+    """Each run's model, on the device of `config`."""
+    return {name: load(run, config.device, config.precision) for name, run in runs.items()}
+
+
+def inspect(reader: Reader, images: Pixels) -> list[Inspection]:
+    reading = reader.inspect(images)
+    texts = reader.model.charset.decode(reading.tokens.tolist())
+    probabilities, confidence = reading.logits.softmax(2).amax(2).tolist(), reading.confidence.tolist()
+    weights = reading.decoding.attention.cpu().numpy()
+    points, rectified = _rectify(reader, images)
+    return [
+        Inspection(
+            images[row],
+            None if points is None else points[row],
+            rectified[row],
+            text,
+            confidence[row],
+            probabilities[row][: len(text)],
+            weights[row, : len(text)],
+        )
+        for row, text in enumerate(texts)
+    ]
+
+
+def rectification(reader: Reader, crops: Crops, columns: int = 6) -> Figure:
+    """The crops whose control points lie furthest from the average."""
+    seen = inspect(reader, crops.images)
+    if reader.model.rectifier is None:
+        return gallery(
+            [Section("This model has no rectifier", [each.reading for each in seen[:columns]])], columns
+        )
+    points = np.array([each.points for each in seen])
+    bends = np.square(points - points.mean(0)).sum((1, 2, 3))
+    chosen = [seen[row] for row in np.argsort(-bends)[: 2 * columns]]
+    sections = []
+    for start in range(0, len(chosen), columns):
+        row = chosen[start : start + columns]
+        sections.append(Section("Control points", [Tile(each.image, points=each.points) for each in row]))
+        sections.append(Section("Rectified", [each.reading for each in row]))
+    return gallery(sections, columns, beside=True)
+
+
+def attention(reader: Reader, crops: Crops, count: int = 6, columns: int = 8) -> Figure:
+    """A row for each crop. Readings that just fill a row come first, then those a little shorter."""
+    seen = sorted(inspect(reader, crops.images), key=lambda each: abs(len(each.text) - columns + 1.4))
+    return gallery([Section("", [each.reading, *each.characters()]) for each in seen[:count]], columns)
+
+
+def steps_of_reading(reader: Reader, image: Pixels) -> list[Section]:
+    (seen,) = inspect(reader, image[None])
+    has_rectifier = seen.points is not None
+    return [
+        Section(
+            "Control points, and the rectified crop" if has_rectifier else "The crop",
+            [Tile(image, points=seen.points)] * has_rectifier + [seen.reading],
+        ),
+        Section("Attention and probability of each character", seen.characters()),
+    ]
+
+
+def reading_steps(reader: Reader, crops: Crops) -> Figure:
+    """The first of the crops, from input to characters."""
+    return gallery(steps_of_reading(reader, crops.images[0]))
+
+
+@torch.no_grad()
+def _rectify(reader: Reader, images: Pixels) -> tuple[NDArray[np.float32] | None, Pixels]:
+    rectifier = reader.model.rectifier
+    if rectifier is None:
+        return None, images
+    inputs = normalise(as_tensor(images, reader.hardware.device))
+    with reader.hardware.autocast():
+        points, straight = rectifier.control_points(inputs), rectifier(inputs)
+    pixels = ((straight + 1) * 127.5).round().clamp(0, 255).to(torch.uint8).permute(0, 2, 3, 1)
+    return points.unflatten(1, (2, -1)).cpu().numpy(), pixels.cpu().numpy()

@@ -1,0 +1,104 @@
+"""The workspace's scored runs beside a reference run."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from strcr.data.folder import Data
+from strcr.errors import StrcrError
+from strcr.training.run import Run, scored_runs
+from strcr.workbench.style import CONSISTENCY, SUPERVISED, new_figure
+from strcr.workbench.views.comparison import Comparison, describe_difference, obstacle
+from strcr.workbench.views.lettering import lettering
+from strcr.workbench.views.tiles import shorten
+
+
+def differing_settings(first: Run, second: Run) -> dict[str, tuple[object, object]]:
+    """Among the settings that affect both runs, and the data that both trained on."""
+    ours, theirs = (
+        run.config.effective_settings()
+        | {f"{role} data": hashed for role, hashed in run.manifest["data"].items()}
+        for run in (first, second)
+    )
+    return {name: (value, theirs[name]) for name, value in ours.items() if theirs.get(name, value) != value}
+
+
+class RunList:
+    """The twins, and the `newest` other runs. Differences are from the supervised twin."""
+
+    def __init__(self, supervised: Run, consistency: Run, data: Data, newest: int) -> None:
+        self.reference, self._consistency, self.data = supervised, consistency, data
+        self.accuracies: dict[Run, float] = {}
+        self.unreadable: list[str] = []
+        others = [run for run in scored_runs() if run not in (supervised, consistency)]
+        self._older = len(others[newest:])
+        for run in (supervised, consistency, *others[:newest]):
+            try:
+                _, self.accuracies[run] = run.config, run.results.pooled.accuracy.value
+            except (StrcrError, OSError, ValueError):  # one damaged folder should not hide the rest
+                self.unreadable.append(run.folder.name)
+        ranked = sorted(self.accuracies, key=lambda run: -self.accuracies[run])
+        self._differences = {
+            run: Comparison({"reference": supervised, "run": run}, data).difference
+            for run in ranked
+            if not obstacle(supervised, run)
+        }
+
+    def describe(self, run: Run) -> str:
+        """The kind of run, and what sets it apart from the twin of its kind."""
+        kind = "consistency" if run.config.consistency else "supervised"
+        twin = self._consistency if run.config.consistency else self.reference
+        changes = [
+            f"other {name}" if name.endswith(" data") else f"{name}={value}"
+            for name, (_, value) in differing_settings(twin, run).items()
+        ]
+        return shorten(", ".join([kind, *changes]), 70)
+
+    def table(self) -> pd.DataFrame:
+        rows = [
+            (
+                self.describe(run),
+                run.folder.name,
+                self.accuracies[run],
+                "reference" if run == self.reference else describe_difference(difference),
+            )
+            for run, difference in self._differences.items()
+        ]
+        return pd.DataFrame(rows, columns=["run", "folder", "accuracy (%)", "difference [95% interval]"])
+
+    def figure(self) -> Figure:
+        runs = {run: difference for run, difference in self._differences.items() if run != self.reference}
+        figure = new_figure(0.9 + 0.26 * len(runs), 7.5)
+        axes = figure.subplots()
+        for place, (run, (value, low, high)) in enumerate(runs.items()):
+            colour = CONSISTENCY if run.config.consistency else SUPERVISED
+            axes.plot([low, high], [place, place], color=colour)
+            axes.plot(value, place, "o", color=colour, markersize=5)
+        names = [lettering(self.describe(run)) for run in runs]
+        axes.set_yticks(np.arange(len(runs)), [name["text"] for name in names])
+        for label, name in zip(axes.get_yticklabels(), names, strict=True):
+            label.set(**name)
+        axes.axvline(0, color="0.3", linewidth=0.7, linestyle="--")
+        axes.set(xlabel="accuracy minus the supervised twin's (points)", ylim=(len(runs) - 0.4, -0.6))
+        return figure
+
+    def findings(self) -> list[str]:
+        best = next(iter(self._differences))
+        others = [difference for run, difference in self._differences.items() if run != self.reference]
+        above, below = sum(each.low > 0 for each in others), sum(each.high < 0 for each in others)
+        findings = [
+            f"{len(self._differences)} runs share this notebook's test sets and protocol. The highest "
+            f"accuracy, {self.accuracies[best]:.1f}%, is that of {best.folder.name} ({self.describe(best)}).",
+            f"The supervised twin scores {self.accuracies[self.reference]:.1f}%. Other runs above it: "
+            f"{above}; below it: {below}; not resolved: {len(others) - above - below}. The 95% intervals are "
+            "paired over test crops. They leave out seed noise and the number of comparisons.",
+        ]
+        left_out = {
+            "scored on other test sets or under another protocol": len(self.accuracies)
+            - len(self._differences),
+            "older than those that `newest` asks for": self._older,
+            f"unreadable ({', '.join(self.unreadable)})": len(self.unreadable),
+        }
+        if reasons := [f"{count} {reason}" for reason, count in left_out.items() if count]:
+            findings.append(f"Runs left out: {'; '.join(reasons)}.")
+        return findings
