@@ -1,0 +1,53 @@
+"""The run browser: any two runs, by their settings, their scores and the crops on which they differ."""
+
+import ipywidgets
+import pandas as pd
+
+from strcr.training.run import Run
+from strcr.workbench.views.comparison import BROKEN, FIXED, Comparison, obstacle
+from strcr.workbench.views.runs import RunList, differing_settings
+from strcr.workbench.widgets import markup
+from strcr.workbench.widgets.panel import Panel
+
+SHOWN = 6  # fixed crops, and as many broken ones
+
+
+def run_browser(runs: RunList) -> Panel:
+    def render(first: Run, second: Run) -> str:
+        named = {"first": first, "second": second}
+        settings = [(name, *map(str, values)) for name, values in differing_settings(first, second).items()]
+        rows = [
+            ("folder", *(run.folder.name for run in named.values())),
+            ("data", *("simulated" if run.simulated else "real" for run in named.values())),
+            ("accuracy (%)", *(f"{runs.accuracies[run]:.1f}" for run in named.values())),
+            *settings,
+        ]
+        overview = markup.table(pd.DataFrame(rows, columns=["", *named]))
+        if first == second:
+            return overview + markup.paragraph("Choose two different runs.")
+        if reason := obstacle(first, second):
+            return overview + markup.paragraph(f"These accuracies cannot be compared: {reason}.")
+        comparison = Comparison(named, runs.data)
+        scores = markup.table(comparison.table()) + markup.paragraph(*comparison.findings())
+        if not comparison.has_images:
+            return overview + scores + markup.paragraph("To see crops, set `data` to the data of these runs.")
+        crops = markup.sections([comparison.section(change, SHOWN, seed=0) for change in (FIXED, BROKEN)])
+        return (
+            overview
+            + scores
+            + crops
+            + markup.paragraph("Under each: the label, the first reading, the second.")
+        )
+
+    options = [
+        (
+            f"{runs.describe(run)} · {accuracy:.1f}%{' simulated' * run.simulated} · {run.folder.name[-16:]}",
+            run,
+        )
+        for run, accuracy in runs.accuracies.items()
+    ]
+    first, second = (
+        ipywidgets.Dropdown(options=options, index=index, description=name, layout={"width": "50em"})
+        for index, name in enumerate(("First", "Second"))
+    )
+    return Panel(render, simulated=False, first=first, second=second)  # each run is marked on its own

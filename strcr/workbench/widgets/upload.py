@@ -1,0 +1,36 @@
+"""Upload the image of a word, and see how a model reads it."""
+
+import io
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import ipywidgets
+
+from strcr.data.crops import decode_all
+from strcr.evaluation.reader import Reader
+from strcr.workbench.views.inspection import steps_of_reading
+from strcr.workbench.widgets import markup
+from strcr.workbench.widgets.panel import Panel
+
+
+def image_reader(readers: Mapping[str, Reader], simulated: bool) -> Panel:
+    def render(files: Sequence[Mapping[str, Any]], model: str) -> str:
+        if not files:
+            return markup.paragraph("Upload an image of one word, cropped close.")
+        name, crops = files[-1]["name"], decode_all([io.BytesIO(files[-1]["content"])], [""])
+        if crops.problems:
+            return markup.paragraph(f"Cannot read {name}: {crops.problems[0]}.")
+        whole, characters = steps_of_reading(readers[model], crops.images[0])
+        trained = ", trained on simulated data" * simulated
+        return (
+            markup.paragraph(f"{name}, read by the {model} model{trained}.")
+            + markup.sections([whole], zoom=3)
+            + markup.sections([characters])
+        )
+
+    return Panel(
+        render,
+        simulated=False,  # the image is the user's own
+        files=ipywidgets.FileUpload(accept="image/*", description="Upload"),
+        model=ipywidgets.Dropdown(options=list(readers), index=len(readers) - 1, description="Model"),
+    )
