@@ -27,7 +27,7 @@ def gallery(sections: Sequence[Section], columns: int = 8, beside: bool = False)
     figure.set_layout_engine("none")
     axes = figure.add_axes((0, 0, 1, 1))
     size = LETTER * _points_per_pixel(width)
-    y = 0.0
+    y: float = GAP  # room for control points above the first row
     for heading, tiles in sections:
         if beside:
             axes.text(0, y + HEIGHT / 2, heading, size=1.1 * size, va="center")
