@@ -145,6 +145,8 @@ class Recipe:
     """Weight of the CTC loss, where there is a CTC head."""
     warm_steps: Count = 0
     """Steps of supervised warm start, a run of its own that other runs share."""
+    warm_batch: Annotated[int, Field(ge=2)] = 384
+    """Labeled crops a step in the warm start."""
     warm_optimizer: Optimizer = "adamw"
     """Optimizer of the warm start."""
     warm_learning_rate: Annotated[float, Field(gt=0)] = 1e-3
@@ -219,6 +221,7 @@ class Config(Execution, Consistency, Recipe, Architecture):
         return self.replace(
             consistency=False,
             steps=self.warm_steps,
+            labeled_batch=self.warm_batch,
             optimizer=self.warm_optimizer,
             learning_rate=self.warm_learning_rate,
             warm_steps=0,
@@ -234,7 +237,7 @@ class Config(Execution, Consistency, Recipe, Architecture):
         if not self.consistency:
             ignored.update(_names(Consistency))
         if not self.warm_steps:
-            ignored.update(["warm_optimizer", "warm_learning_rate"])
+            ignored.update(["warm_batch", "warm_optimizer", "warm_learning_rate"])
         return {name: value for name, value in dataclasses.asdict(self).items() if name not in ignored}
 
 
@@ -285,6 +288,7 @@ _QUICK = Config().replace(
     rectifier_rate=0.1,
     rise=0.1,
     warm_steps=2400,
+    warm_batch=64,
     warm_optimizer="muon",
     warm_learning_rate=5e-3,
     steps=800,
@@ -308,6 +312,7 @@ PRESETS: dict[str, Config] = {
         blocks=(0, 0, 1, 0),
         hidden=16,
         warm_steps=6,
+        warm_batch=8,
         steps=4,
         labeled_batch=8,
         unlabeled_batch=8,

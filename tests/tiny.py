@@ -27,6 +27,7 @@ TINY = preset(
     ctc_head=True,
     optimizer="adamw",
     warm_steps=0,
+    warm_batch=4,
     warm_optimizer="adamw",
     warm_learning_rate=0.05,
     learning_rate=0.01,

@@ -74,6 +74,7 @@ class Rectifier(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         points = self.control_points(images)
         with torch.autocast(images.device.type, enabled=False):  # in bf16 the grid is off by whole pixels
-            grid = (points.mT @ self.spline.T).mT.unflatten(1, (HEIGHT, WIDTH))
+            # A NaN in the grid would crash the backward pass before a diverged run could report itself.
+            grid = (points.nan_to_num().clamp(-1e4, 1e4).mT @ self.spline.T).mT.unflatten(1, (HEIGHT, WIDTH))
             straight = functional.grid_sample(images, grid, padding_mode="border", align_corners=True)
         return straight.contiguous(memory_format=torch.channels_last)

@@ -63,7 +63,8 @@ class Loop:
         config, at = self.config, self.at
         sizes = {"labeled": config.labeled_batch, "unlabeled": config.unlabeled_batch}
         # Labeled batches go on from where the warm start left off.
-        firsts = {"labeled": config.warm_steps + at.step, "unlabeled": at.step}
+        warmed = config.warm_steps * config.warm_batch // config.labeled_batch
+        firsts = {"labeled": warmed + at.step, "unlabeled": at.step}
         with contextlib.ExitStack() as stack:
             interrupts = stack.enter_context(held_interrupts())
             streams = {
