@@ -97,6 +97,8 @@ class Consistency:
     """The online decoder is fed the target's characters, or its own."""
     projection: bool = True
     """Pass the online model's unlabeled branch through the projection."""
+    joint_batch: bool = False
+    """The online model skips dropped crops, and takes kept ones in one batch with the labeled crops."""
     consistency_weight: Weight = 1.0
     """Weight of the consistency loss."""
     alignment_weight: Weight = 0.01
@@ -167,7 +169,7 @@ class Recipe:
 
 @dataclass(frozen=True, config=_STRICT)
 class Execution:
-    """Where and how a run executes. None of it is part of a run's identity."""
+    """Where and how a run executes. A run is identified by none of it, but by its data's content."""
 
     data: str | None = None
     """The data folder, whose content identifies the run. Without one, the data is simulated."""
@@ -176,7 +178,7 @@ class Execution:
     checkpoint_seconds: Weight = 300
     """Time between checkpoints."""
     cache_crops: Count = 1_000_000
-    """Sets up to this size are decoded once and cached; larger ones stream from LMDB."""
+    """Sets up to this size are decoded once and cached; larger ones stream, which counts as other data."""
 
 
 @dataclass(frozen=True, config=_STRICT)

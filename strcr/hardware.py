@@ -26,6 +26,14 @@ class Hardware:
         chosen = torch.device(device)
         return cls(chosen, _has_native_bf16(chosen) if precision == "auto" else precision == "bf16")
 
+    @property
+    def dtype(self) -> torch.dtype:
+        return torch.bfloat16 if self.bf16 else torch.float32
+
+    @property
+    def is_bf16_cpu(self) -> bool:
+        return self.bf16 and self.device.type == "cpu" and _has_native_bf16(self.device)
+
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16)
 

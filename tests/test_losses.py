@@ -100,7 +100,7 @@ def test_sharpening_raises_probabilities_to_one_over_the_temperature(shares, tem
 @pytest.mark.parametrize("kind", KINDS)
 def test_consistency_is_the_mean_over_kept_steps_times_the_confident_ratio(kind):
     online, target = noise(3, 5, 8), noise(3, 5, 8, seed=1)
-    pseudo = PseudoLabels(target, TOKENS, STEPS, torch.tensor([True, False, True]))
+    pseudo = PseudoLabels(target, TOKENS, STEPS, torch.tensor([True, False, True]), torch.tensor(2 / 3))
     each = [
         step_loss(kind, online[row, step], target[row, step], TOKENS[row, step])
         for row in (0, 2)
@@ -113,7 +113,9 @@ def test_consistency_is_the_mean_over_kept_steps_times_the_confident_ratio(kind)
 
 def test_kl_stays_finite_where_the_sharpened_target_underflows():
     online = noise(3, 5, 8).requires_grad_()
-    pseudo = PseudoLabels(100 * noise(3, 5, 8, seed=1), TOKENS, STEPS, torch.ones(3, dtype=torch.bool))
+    pseudo = PseudoLabels(
+        100 * noise(3, 5, 8, seed=1), TOKENS, STEPS, torch.ones(3, dtype=torch.bool), torch.tensor(1.0)
+    )
     loss = consistency_loss(online, pseudo, "kl", 0.1)
     loss.backward()
     assert loss.isfinite() and online.grad.isfinite().all()
@@ -275,6 +277,19 @@ def test_objective_matches_the_method_worked_crop_by_crop(settings):
     assert {name: terms[name] for name in expected} == pytest.approx(expected, rel=1e-3)
     weighted = 0.7 * expected["consistency"] + 30 * expected["alignment"] + 0.2 * terms["ctc"]
     assert terms["loss"] == pytest.approx(expected["supervised"] + weighted, rel=1e-4)
+
+
+@pytest.mark.parametrize("share_dropped", [0.5, 1])
+def test_skipping_dropped_crops_leaves_the_consistency_loss_as_it_is(share_dropped):
+    online, target = models()
+    online.eval()  # BatchNorm statistics are the one thing that a joint batch changes
+    config = TINY.replace(threshold=target.read(crops(12)).confidence.quantile(share_dropped).item() + 1e-6)
+    apart, joint = (
+        objective(online, target, views(), config.replace(joint_batch=on), CPU) for on in (False, True)
+    )
+    assert (apart["consistency"] > 0) == (share_dropped < 1)
+    for name in ("supervised", "consistency", "confident_ratio"):
+        assert joint[name].item() == pytest.approx(apart[name].item(), rel=1e-4)
 
 
 @pytest.mark.parametrize("kind", KINDS)

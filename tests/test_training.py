@@ -75,6 +75,7 @@ VARIANTS = [
     ("consistency_weight", 0),
     ("level", "sequence"),
     ("projection", False),
+    ("joint_batch", True),
     ("threshold", 1),
     ("temperature", 1),
     ("ema_decay", 0),

@@ -45,6 +45,7 @@ TINY = preset(
     consistency_weight=1,
     level="character",
     projection=True,
+    joint_batch=False,
     alignment_form="covariance",
     alignment_weight=100,
     alignment_labeled_threshold=0,

@@ -34,4 +34,4 @@ def consistency_loss(online_logits: Tensor, pseudo: PseudoLabels, kind: str, tem
     else:
         per_step = (online.exp() - target).square().sum(2)
     counted = pseudo.steps & pseudo.kept[:, None]
-    return (per_step * counted).sum() / counted.sum().clamp(min=1) * pseudo.kept.float().mean()
+    return (per_step * counted).sum() / counted.sum().clamp(min=1) * pseudo.ratio

@@ -40,7 +40,12 @@ def objective(
             # The target model reads the weak view, and the filter keeps what it is confident of.
             pseudo = confidence_filter(target.read(views.for_target), config.threshold)
             # The online model reads the labeled crops and the strong view.
-            columns = online.encode(views.labeled, views.for_online)
+            if config.joint_batch:
+                rows = pseudo.kept_rows(multiple=max(len(views.for_online) // 12, 1))
+                pseudo = pseudo.select(rows)
+                columns = online.encode(torch.cat([views.labeled, views.for_online[rows]]))
+            else:
+                columns = online.encode(views.labeled, views.for_online)
             labeled, unlabeled = _decode_both(online, columns, tokens, lengths, pseudo, config)
         ctc_logits = online.ctc_head(columns[: len(tokens)]) if online.ctc_head else None
 
@@ -56,7 +61,7 @@ def objective(
         terms["consistency"] = consistency_loss(
             online_logits, pseudo, config.consistency_loss, config.temperature
         )
-        terms["confident_ratio"] = pseudo.kept.float().mean()
+        terms["confident_ratio"] = pseudo.ratio
         loss = loss + config.consistency_weight * terms["consistency"]
         if config.alignment_weight:
             # Domain alignment: glimpses of synthetic and of real characters should be spread alike.

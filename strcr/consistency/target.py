@@ -1,6 +1,7 @@
 """The target model, and the pseudo-labels that it gives."""
 
 import copy
+import math
 from typing import NamedTuple
 
 import torch
@@ -39,6 +40,17 @@ class PseudoLabels(NamedTuple):
     tokens: Tensor  # [N, T]
     steps: Tensor  # [N, T]: true up to and including the end token
     kept: Tensor  # [N]
+    ratio: Tensor  # the confident ratio: the share of the whole batch that is kept
+
+    def kept_rows(self, multiple: int) -> Tensor:
+        """The kept rows, filled up with dropped ones so that batches come in few sizes."""
+        count = max(math.ceil(int(self.kept.sum()) / multiple), 1) * multiple
+        return self.kept.argsort(descending=True, stable=True)[:count]
+
+    def select(self, rows: Tensor) -> "PseudoLabels":
+        return PseudoLabels(
+            self.logits[rows], self.tokens[rows], self.steps[rows], self.kept[rows], self.ratio
+        )
 
 
 def is_word(tokens: Tensor) -> Tensor:
@@ -48,4 +60,4 @@ def is_word(tokens: Tensor) -> Tensor:
 
 def confidence_filter(reading: Reading, threshold: float) -> PseudoLabels:
     kept = (reading.confidence >= threshold) & is_word(reading.tokens)
-    return PseudoLabels(reading.logits, reading.tokens, reading.steps, kept)
+    return PseudoLabels(reading.logits, reading.tokens, reading.steps, kept, kept.float().mean())

@@ -31,7 +31,7 @@ def as_tensor(images: Pixels, device: torch.device) -> Tensor:
 class Reader:
     def __init__(self, model: TRBA, hardware: Hardware) -> None:
         self.hardware = hardware
-        self.model = copy.deepcopy(model).freeze(hardware.bf16).place(hardware.device)
+        self.model = copy.deepcopy(model).freeze(hardware)
         self.batch_size = 128 if hardware.device.type == "cpu" else 1024
 
     def read(self, images: Iterable[str | Path | Image.Image]) -> list[Word]:

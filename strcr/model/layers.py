@@ -1,6 +1,9 @@
 """The convolution unit that the rectifier and the ResNet share."""
 
-from torch import nn
+import torch
+from torch import Tensor, nn
+
+from strcr.hardware import Hardware
 
 Pair = int | tuple[int, int]
 
@@ -23,8 +26,28 @@ class ConvNorm(nn.Sequential):
         if relu:
             self.append(nn.ReLU(inplace=True))
 
-    def fold(self) -> None:
+    def freeze(self, hardware: Hardware) -> None:
         """Merge the BatchNorm into the convolution. For reading only."""
         convolution, norm = self[0], self[1]
         assert isinstance(convolution, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d)
-        self[0], self[1] = nn.utils.fuse_conv_bn_eval(convolution, norm), nn.Identity()
+        self[0] = merged = nn.utils.fuse_conv_bn_eval(convolution, norm).to(hardware.dtype)
+        del self[1]
+        if hardware.is_bf16_cpu:
+            self[0] = PackedConvolution(merged, relu=len(self) > 1)
+            del self[1:]
+
+
+class PackedConvolution(nn.Module):
+    """Keeps weights in oneDNN's own layout. Conv2d rearranges them at each call, a third of the time for one crop."""
+
+    def __init__(self, convolution: nn.Conv2d, relu: bool) -> None:
+        super().__init__()
+        self._geometry = (convolution.padding, convolution.stride, convolution.dilation, convolution.groups)
+        self._weight = torch.ops.mkldnn._reorder_convolution_weight(convolution.weight, *self._geometry)
+        self._bias, self._then = convolution.bias, "relu" if relu else "none"
+
+    def forward(self, features: Tensor) -> Tensor:
+        convolved: Tensor = torch.ops.mkldnn._convolution_pointwise(
+            features.bfloat16(), self._weight, self._bias, *self._geometry, self._then, [], ""
+        )
+        return convolved

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from strcr.charset import Charset
 from strcr.config import Architecture
+from strcr.hardware import Hardware
 from strcr.model.backbone import Backbone
 from strcr.model.decoder import Decoder, Reading
 from strcr.model.layers import ConvNorm
@@ -54,15 +55,15 @@ class TRBA(nn.Module):
         if self.rectifier:
             self.rectifier.reset_points()
 
-    def freeze(self, bf16: bool) -> Self:
-        """Make this model fast at reading and unfit for training or saving."""
-        for module in list(self.eval().requires_grad_(False).modules()):
+    def freeze(self, hardware: Hardware) -> Self:
+        """Make this model fast at reading and unfit for training, moving or saving."""
+        for module in list(self.eval().requires_grad_(False).place(hardware.device).modules()):
             if isinstance(module, ConvNorm):
-                module.fold()
-                if bf16:
-                    module.bfloat16()
-        if bf16:
-            self.sequence.bfloat16()
+                module.freeze(hardware)
+        if hardware.device.type == "cpu":  # cuDNN's LSTM has its own way with autocast
+            self.sequence.to(hardware.dtype)
+        for part in (self.decoder.key, self.decoder.query, self.decoder.score):
+            part.to(hardware.dtype)
         return self
 
 

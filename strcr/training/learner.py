@@ -27,7 +27,7 @@ class Learner:
         self.config, self.hardware = config, hardware
         self.online = (start or _fresh_model(config)).place(hardware.device).train()
         self.target = TargetModel(self.online, config.ema_decay) if config.consistency else None
-        self._optimizers = build_optimizers(self.online, config, hardware.bf16)
+        self._optimizers = build_optimizers(self.online, config, hardware.dtype)
         self._weights = list(self.online.parameters())
 
     def step(self, step: int, labeled: Batch, unlabeled: Batch | None) -> dict[str, float]:

@@ -25,9 +25,9 @@ def orthogonalise(matrices: Tensor) -> Tensor:
 
 
 class Muon(torch.optim.Optimizer):
-    def __init__(self, groups: Iterable[dict[str, Any]], weight_decay: float, bf16: bool) -> None:
+    def __init__(self, groups: Iterable[dict[str, Any]], weight_decay: float, dtype: torch.dtype) -> None:
         super().__init__(groups, {"lr": 0.0, "weight_decay": weight_decay})
-        self._dtype = torch.bfloat16 if bf16 else torch.float32
+        self._dtype = dtype
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]

@@ -26,7 +26,7 @@ def learning_rate(config: Config, step: int) -> float:
     return config.learning_rate * (low + (1 - low) * (1 + math.cos(math.pi * distance)) / 2)
 
 
-def build_optimizers(model: TRBA, config: Config, bf16: bool) -> list[torch.optim.Optimizer]:
+def build_optimizers(model: TRBA, config: Config, dtype: torch.dtype) -> list[torch.optim.Optimizer]:
     """Each parameter group has a `scale`, by which the learning rate is multiplied."""
     rectifier = list(model.rectifier.parameters()) if model.rectifier else []
     hidden = _hidden_matrices(model) if config.optimizer == "muon" else []
@@ -40,7 +40,9 @@ def build_optimizers(model: TRBA, config: Config, bf16: bool) -> list[torch.opti
             torch.optim.Adadelta(groups, rho=0.95, eps=1e-8, weight_decay=config.adadelta_decay, foreach=True)
         ]
     adamw = torch.optim.AdamW(groups, weight_decay=config.weight_decay, fused=True)
-    return [adamw, Muon([{"params": hidden, "scale": 1.0}], config.weight_decay, bf16)] if hidden else [adamw]
+    return (
+        [adamw, Muon([{"params": hidden, "scale": 1.0}], config.weight_decay, dtype)] if hidden else [adamw]
+    )
 
 
 def _hidden_matrices(model: TRBA) -> list[nn.Parameter]:

@@ -43,6 +43,7 @@ class Notebook:
         self.chosen = chosen_settings(settings)
         self.config = configs.preset(preset, **({"data": data} | fixed | self.chosen))
         self.data = Data(self.config)
+        self.simulated = self.data.simulated  # whether outputs are marked so
         self.folder = reports_folder() / name
         self._runs: dict[Run, str] = {}
         use_style()
@@ -73,7 +74,7 @@ class Notebook:
         return self.train(consistency.supervised_twin(), "supervised"), self.train(consistency, "consistency")
 
     def figure(self, figure: Figure, name: str, caption: str) -> None:
-        if self.data.simulated:
+        if self.simulated:
             figure.text(
                 1, 1, "simulated data", ha="right", va="bottom", color=SUPERVISED, size=8, style="italic"
             )
@@ -83,14 +84,14 @@ class Notebook:
     def table(self, table: pd.DataFrame, name: str, caption: str) -> None:
         """The table's index is not shown."""
         caption = self._marked(caption)
-        saved = table.assign(data="simulated") if self.data.simulated else table
+        saved = table.assign(data="simulated") if self.simulated else table
         self._path(f"{name}.csv").write_text(tables.to_csv(saved), encoding="utf-8")
         self._path(f"{name}.tex").write_text(tables.to_latex(table, caption), encoding="utf-8")
         self._show(f"<p>{text(caption)}</p>{tables.to_html(table)}", "table")
 
     def finding(self, *paragraphs: str) -> None:
         """State computed results. A report puts them first."""
-        if self.data.simulated and paragraphs:
+        if self.simulated and paragraphs:
             paragraphs = (f"On simulated data, not real images: {paragraphs[0]}", *paragraphs[1:])
         self._show("".join(f"<p>{text(paragraph)}</p>" for paragraph in paragraphs), "finding")
 
@@ -103,7 +104,7 @@ class Notebook:
         )
 
     def _marked(self, caption: str) -> str:
-        return f"{caption} Simulated data." if self.data.simulated else caption
+        return f"{caption} Simulated data." if self.simulated else caption
 
     def _path(self, name: str) -> Path:
         self.folder.mkdir(parents=True, exist_ok=True)
