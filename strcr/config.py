@@ -275,35 +275,53 @@ def explain(kind: str, error: pydantic.ValidationError) -> str:
     return f"Bad {kind} {first['loc'][0]}={first['input']!r}: {first['msg']}."
 
 
-_QUICK = Config().replace(
+_SHORT = Config().replace(
+    ctc_head=True,
+    rectifier_start="identity",
+    rectifier_rate=0.1,
+    initialisation="torch",
+    rise=0.1,
+    warm_optimizer="muon",
+    joint_batch=True,
+    ema_decay=0.99,
+    alignment_form="covariance",
+    alignment_weight=5,
+    checkpoint_seconds=20,
+)
+_QUICK = _SHORT.replace(
     rectifier_width=8,
     rectifier_stride=2,
-    rectifier_start="identity",
     stem=(32,),
     stem_stride=2,
     channels=(32, 64, 128, 128),
     blocks=(0, 1, 1, 0),
     lstm_layers=1,
     hidden=128,
-    ctc_head=True,
-    initialisation="torch",
-    rectifier_rate=0.1,
-    rise=0.1,
-    warm_steps=2400,
+    rendered_words=120_000,
+    labeled_augment="none",
+    warm_steps=1500,
     warm_batch=64,
-    warm_optimizer="muon",
     warm_learning_rate=5e-3,
-    steps=800,
-    optimizer="muon",
-    learning_rate=2e-3,
-    labeled_batch=64,
-    unlabeled_batch=48,
-    ema_decay=0.99,
-    alignment_form="covariance",
-    alignment_weight=100,
-    rendered_words=150_000,
-    validations=4,
-    checkpoint_seconds=20,
+    steps=1000,
+    labeled_batch=16,
+    unlabeled_batch=96,
+    threshold=0.3,
+    consistency_weight=2,
+    validations=5,
+)
+_GPU = _SHORT.replace(
+    rectifier_width=32,
+    channels=(64, 128, 256, 256),
+    blocks=(1, 1, 2, 1),
+    rendered_words=600_000,
+    warm_steps=4000,
+    warm_batch=384,
+    warm_learning_rate=3e-3,
+    steps=2500,
+    labeled_batch=256,
+    unlabeled_batch=256,
+    learning_rate=5e-4,
+    validations=10,
 )
 
 PRESETS: dict[str, Config] = {
@@ -323,7 +341,7 @@ PRESETS: dict[str, Config] = {
         validations=2,
     ),
     "quick": _QUICK,
-    "gpu": _QUICK,
+    "gpu": _GPU,
     "paper": Config(),
 }
 

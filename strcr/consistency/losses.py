@@ -14,7 +14,7 @@ def supervised_loss(logits: Tensor, tokens: Tensor) -> Tensor:
 
 def ctc_loss(logits: Tensor, tokens: Tensor, lengths: Tensor) -> Tensor:
     """CTC on the encoder's columns, per character. `lengths` leaves out the end token; PAD is the blank."""
-    log_probabilities = logits.float().log_softmax(2).transpose(0, 1)
+    log_probabilities = logits.log_softmax(2).transpose(0, 1)
     columns = lengths.new_full(lengths.shape, logits.shape[1])
     total = functional.ctc_loss(log_probabilities, tokens, columns, lengths, PAD, "sum", zero_infinity=True)
     return total / int(lengths.sum())

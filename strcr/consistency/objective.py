@@ -15,6 +15,8 @@ from strcr.hardware import Hardware
 from strcr.model.decoder import Decoding
 from strcr.model.trba import TRBA
 
+BATCH_SIZES = 12  # of joint batches: convolution kernels are prepared anew for each size
+
 
 class Views(NamedTuple):
     """One step's augmented crops. A supervised step has no unlabeled ones."""
@@ -31,29 +33,27 @@ def objective(
     """Named diagnostics, of which `loss` is the one to minimise."""
     lengths = (views.tokens != PAD).sum(1)
     tokens = views.tokens[:, : int(lengths.max())].to(hardware.device)
-    with hardware.autocast():
-        if target is None:
-            columns = online.encode(views.labeled)
-            labeled = online.decoder.follow(columns, tokens, lengths)
-        else:
-            assert views.for_target is not None and views.for_online is not None
-            # The target model reads the weak view, and the filter keeps what it is confident of.
-            pseudo = confidence_filter(target.read(views.for_target), config.threshold)
-            # The online model reads the labeled crops and the strong view.
-            if config.joint_batch:
-                rows = pseudo.kept_rows(multiple=max(len(views.for_online) // 12, 1))
-                pseudo = pseudo.select(rows)
-                columns = online.encode(torch.cat([views.labeled, views.for_online[rows]]))
-            else:
-                columns = online.encode(views.labeled, views.for_online)
-            labeled, unlabeled = _decode_both(online, columns, tokens, lengths, pseudo, config)
-        ctc_logits = online.ctc_head(columns[: len(tokens)]) if online.ctc_head else None
+    if target is None:
+        columns = online.encode(views.labeled, bf16=hardware.bf16)
+        labeled = online.decoder.follow(columns, tokens, lengths)
+    else:
+        assert views.for_target is not None and views.for_online is not None
+        # The target model reads the weak view, and the filter keeps what it is confident of.
+        pseudo = confidence_filter(target.read(views.for_target, hardware.bf16), config.threshold)
+        # The online model reads the labeled crops and the strong view.
+        batches = [views.labeled, views.for_online]
+        if config.joint_batch:
+            rows = pseudo.kept_rows(multiple=max(len(views.for_online) // BATCH_SIZES, 1))
+            pseudo, batches = pseudo.select(rows), [torch.cat([views.labeled, views.for_online[rows]])]
+        columns = online.encode(*batches, bf16=hardware.bf16)
+        labeled, unlabeled = _decode_both(online, columns, tokens, lengths, pseudo, config)
 
+    # Supervised: cross-entropy on the labeled crops and, in short presets, CTC on their columns.
     logits = online.decoder.classify(labeled.states)
     terms = {"supervised": supervised_loss(logits, tokens)}
     loss = terms["supervised"]
-    if ctc_logits is not None:
-        terms["ctc"] = ctc_loss(ctc_logits, tokens, lengths - 1)
+    if online.ctc_head:
+        terms["ctc"] = ctc_loss(online.ctc_head(columns[: len(tokens)]), tokens, lengths - 1)
         loss = loss + config.ctc_weight * terms["ctc"]
     if target is not None:
         # Consistency: through the projection, the online model should agree with the sharpened target.

@@ -63,6 +63,5 @@ class Reader:
     @torch.no_grad()
     def inspect(self, images: Pixels) -> Reading:
         """Everything that the decoder computes for one batch: logits, tokens and attention."""
-        with self.hardware.autocast():
-            reading: Reading = self.model(as_tensor(images, self.hardware.device))
+        reading: Reading = self.model(as_tensor(images, self.hardware.device), self.hardware.bf16)
         return reading

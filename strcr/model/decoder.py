@@ -17,7 +17,7 @@ class Decoding(NamedTuple):
 
 
 class Reading(NamedTuple):
-    logits: Tensor  # [N, T, classes], in fp32
+    logits: Tensor  # [N, T, classes]
     tokens: Tensor  # [N, T], padded after the end token
     decoding: Decoding
 
@@ -38,6 +38,8 @@ def confidence(logits: Tensor, steps: Tensor) -> Tensor:
 
 
 class Decoder(nn.Module):
+    """Runs in fp32, outside autocast: its matrices are too small to gain from bf16."""
+
     def __init__(self, hidden: int, classes: int) -> None:
         super().__init__()
         self.key = nn.Linear(hidden, hidden, bias=False)
@@ -54,8 +56,7 @@ class Decoder(nn.Module):
         self.classifier = nn.Linear(hidden, classes)
 
     def classify(self, states: Tensor, project: bool = False) -> Tensor:
-        with torch.autocast(states.device.type, enabled=False):  # confidences are products: keep them exact
-            logits: Tensor = self.classifier(self.projection(states) if project else states)
+        logits: Tensor = self.classifier(self.projection(states) if project else states)
         return logits
 
     def follow(self, columns: Tensor, tokens: Tensor, lengths: Tensor) -> Decoding:
@@ -75,7 +76,7 @@ class Decoder(nn.Module):
             if (active := len(embedded)) < len(state):
                 columns, keys, state, memory = (part[:active] for part in (columns, keys, state, memory))
             state, memory, glimpse, attention = self._step(columns, keys, embedded, state, memory)
-            steps.append((state, glimpse.float(), attention))
+            steps.append((state, glimpse, attention))
         return Decoding(
             *(_spread(torch.cat(part), places, width, count) for part in zip(*steps, strict=True))
         )
@@ -93,7 +94,7 @@ class Decoder(nn.Module):
             )
             logits = self.classify(state, project)
             token = logits.argmax(1)
-            steps.append((rows + step * count, logits, token, state, glimpse.float(), attention))
+            steps.append((rows + step * count, logits, token, state, glimpse, attention))
             going = (token != END).nonzero()[:, 0] if stop else rows
             if not len(going):
                 break
@@ -108,11 +109,11 @@ class Decoder(nn.Module):
     def _step(
         self, columns: Tensor, keys: Tensor, embedded: Tensor, state: Tensor, memory: Tensor
     ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        energy = (keys + self.query(state)[:, None]).tanh()
-        attention = self.score(energy)[:, :, 0].softmax(1, dtype=torch.float32)
-        glimpse = (attention.to(columns.dtype)[:, :, None] * columns).sum(1)
+        energy = (keys + self.query(state)[:, None]).tanh_()
+        attention = self.score(energy)[:, :, 0].softmax(1)
+        glimpse = (attention[:, :, None] * columns).sum(1)
         state, memory = self.cell(torch.cat([glimpse, embedded], 1), (state, memory))
-        return state.float(), memory, glimpse, attention
+        return state, memory, glimpse, attention
 
 
 def _blank_state(columns: Tensor) -> tuple[Tensor, Tensor]:

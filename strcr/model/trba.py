@@ -30,17 +30,18 @@ class TRBA(nn.Module):
         self.decoder = Decoder(hidden, len(self.charset))
         self.ctc_head = nn.Linear(hidden, len(self.charset)) if architecture.ctc_head else None
 
-    def encode(self, *batches: Tensor) -> Tensor:
-        """[all N, 26, hidden]. Each batch has its own BatchNorm statistics; the BiLSTM takes them at once."""
+    def encode(self, *batches: Tensor, bf16: bool = False) -> Tensor:
+        """[all N, 26, hidden], in fp32. Each batch has BatchNorm statistics of its own."""
         features = []
-        for crops in batches:
-            images = normalise(crops)
-            features.append(self.backbone(self.rectifier(images) if self.rectifier else images))
-        columns: Tensor = self.sequence(torch.cat(features))
-        return columns
+        with torch.autocast(batches[0].device.type, torch.bfloat16, enabled=bf16):
+            for crops in batches:
+                images = normalise(crops)
+                features.append(self.backbone(self.rectifier(images) if self.rectifier else images))
+            columns: Tensor = self.sequence(torch.cat(features))
+        return columns.float()
 
-    def forward(self, crops: Tensor) -> Reading:
-        return self.decoder.read(self.encode(crops), self.architecture.max_length + 1)
+    def forward(self, crops: Tensor, bf16: bool = False) -> Reading:
+        return self.decoder.read(self.encode(crops, bf16=bf16), self.architecture.max_length + 1)
 
     def place(self, device: torch.device) -> Self:
         return self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload,no-any-return]
@@ -62,8 +63,6 @@ class TRBA(nn.Module):
                 module.freeze(hardware)
         if hardware.device.type == "cpu":  # cuDNN's LSTM has its own way with autocast
             self.sequence.to(hardware.dtype)
-        for part in (self.decoder.key, self.decoder.query, self.decoder.score):
-            part.to(hardware.dtype)
         return self
 
 

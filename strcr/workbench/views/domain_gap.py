@@ -141,9 +141,11 @@ def fit_probe(features: Floats) -> Probe:
 @torch.no_grad()
 def _encode(reader: Reader, images: Pixels) -> Floats:
     """[N, hidden]: the encoder's columns, averaged over the crop."""
-    with reader.hardware.autocast():
-        batches = as_tensor(images, torch.device("cpu")).split(reader.batch_size)
-        means = [reader.model.encode(batch.to(reader.hardware.device)).float().mean(1) for batch in batches]
+    batches = as_tensor(images, torch.device("cpu")).split(reader.batch_size)
+    means = [
+        reader.model.encode(batch.to(reader.hardware.device), bf16=reader.hardware.bf16).mean(1)
+        for batch in batches
+    ]
     return torch.cat(means).cpu().double().numpy()
 
 
