@@ -38,7 +38,7 @@ class ConvNorm(nn.Sequential):
 
 
 class PackedConvolution(nn.Module):
-    """Keeps weights in oneDNN's own layout. Conv2d rearranges them at each call, which is slow for one crop."""
+    """Keeps weights in oneDNN's own layout. Conv2d rearranges them at each call, slow for one crop."""
 
     def __init__(self, convolution: nn.Conv2d, relu: bool) -> None:
         super().__init__()

@@ -85,6 +85,8 @@ def conclude(study: Study, claims: Sequence[Claim] = ()) -> None:
             f" a difference of {points:+.1f} points (95% interval {low:+.1f} to {high:+.1f})."
         )
     paragraphs = [headline]
+    if start := study.warm_start():  # a difference could also come from the reference getting worse
+        paragraphs.append(f"The warm start that “{reference.name}” continues reads {start.accuracy().value:.1f}%.")
     verdicts = judge(study, claims)
     for outcome in (SUPPORTED, CONTRADICTED, NOT_RESOLVED) if claims else ():
         if texts := list(verdicts["claim"][verdicts["verdict"] == outcome]):

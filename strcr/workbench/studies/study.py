@@ -113,8 +113,15 @@ class Study:
         }
         self.arms = {name: Arm(name, arms[name], [runs[name, seed] for seed in self.seeds]) for name in arms}
         self.reference = next(iter(self.arms.values()))
+        self._reference_configs = [configs[self.reference.name, seed] for seed in self.seeds]
         if any(run.tested_on != self.reference.runs[0].tested_on for run in runs.values()):
             raise StrcrError("The arms were scored on different test crops, and cannot be compared.")
+
+    def warm_start(self) -> Arm | None:
+        """The reference arm's warm start, scored like an arm."""
+        starts = [config.warm_start() for config in self._reference_configs]
+        runs = [self.notebook.train(start, "warm start") for start in starts if start]
+        return Arm("warm start", {}, runs) if runs else None
 
     @cached_property
     def test_sets(self) -> dict[str, NDArray[np.bool_]]:
