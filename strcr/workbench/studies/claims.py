@@ -86,7 +86,9 @@ def conclude(study: Study, claims: Sequence[Claim] = ()) -> None:
         )
     paragraphs = [headline]
     if start := study.warm_start():  # a difference could also come from the reference getting worse
-        paragraphs.append(f"The warm start that “{reference.name}” continues reads {start.accuracy().value:.1f}%.")
+        paragraphs.append(
+            f"The warm start that “{reference.name}” continues reads {start.accuracy().value:.1f}%."
+        )
     verdicts = judge(study, claims)
     for outcome in (SUPPORTED, CONTRADICTED, NOT_RESOLVED) if claims else ():
         if texts := list(verdicts["claim"][verdicts["verdict"] == outcome]):
