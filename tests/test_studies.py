@@ -50,13 +50,13 @@ def test_a_bad_list_names_its_parameter(typed):
 
 def test_arms_differ_in_their_setting_alone_and_share_what_they_can(home):
     notebook = wb.Notebook("study", "smoke")
-    arms = wb.SUPERVISED | wb.sweep("threshold", "0,0.5") | {"no decay": {"weight_decay": 0}}
+    arms = wb.SUPERVISED | wb.sweep("threshold", "0,0.3") | {"no decay": {"weight_decay": 0}}
     study = wb.Study(notebook, arms, 0)
-    low, usual = (study.arms[f"threshold {value}"].config.effective_settings() for value in (0, 0.5))
+    low, usual = (study.arms[f"threshold {value}"].config.effective_settings() for value in (0, 0.3))
     assert {name for name in low if low[name] != usual[name]} == {"threshold"}
     assert len(list(home.glob("runs/*/model.safetensors"))) == 4 + 2  # weight decay needs a second warm start
     again = wb.Study(notebook, wb.sweep("temperature", notebook.config.temperature), 0)
-    assert again.reference.runs == study.arms["threshold 0.5"].runs
+    assert again.reference.runs == study.arms["threshold 0.3"].runs
     [row] = judge(study, [wb.Claim("typo", "threshold 0.6", "supervised")]).to_dict("records")
     assert (row["verdict"], row["comparison"]) == ("not resolved", "needs the arm 'threshold 0.6'")
 
