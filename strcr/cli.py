@@ -14,6 +14,8 @@ _ONE_LINE = str.maketrans({"\t": r"\t", "\n": r"\n", "\r": r"\r"})
 
 
 def _train(arguments: argparse.Namespace) -> int:
+    if arguments.data == "":
+        raise StrcrError("--data is empty. Leave it out to train on simulated data.")
     settings: dict[str, object] = {"data": arguments.data, **parse_assignments(arguments.set)}
     config = preset(arguments.preset, **settings)
 

@@ -130,7 +130,7 @@ class Recipe:
     learning_rate: Annotated[float, Field(gt=0)] = 1e-3
     """Peak rate."""
     schedule: Annotated[Literal["one_cycle", "constant"], AnyCase] = "one_cycle"
-    """Shape of the learning rate."""
+    """Shape of the learning rate. A warm start always has one cycle."""
     rise: Annotated[float, Field(ge=0, lt=1)] = 0.3
     """Share of the steps over which the one-cycle rate rises."""
     weight_decay: Weight = 0.01
@@ -195,6 +195,8 @@ class Config(Execution, Consistency, Recipe, Architecture):
         """A copy with other settings, which may be given as text."""
         known = dataclasses.asdict(self)
         check_names("setting", settings, known)
+        if not isinstance(settings.get("charset", ""), str):  # papermill has dropped any leading zero by now
+            raise StrcrError("Give charset as text. With papermill, write -p settings charset=0123456789.")
         if settings.get("data") is not None:
             settings["data"] = str(settings["data"]) or None
         try:
@@ -225,6 +227,7 @@ class Config(Execution, Consistency, Recipe, Architecture):
             steps=self.warm_steps,
             labeled_batch=self.warm_batch,
             optimizer=self.warm_optimizer,
+            schedule="one_cycle",
             learning_rate=self.warm_learning_rate,
             warm_steps=0,
         )

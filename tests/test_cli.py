@@ -60,6 +60,7 @@ def test_read_goes_on_past_a_corrupt_image_and_names_it(run, tmp_path, capsys):
         ("train --set steps", "key=value"),
         ("train --set steps=-1", "greater than 0"),
         ("train --preset qick", "Did you mean 'quick'"),
+        ("train --data=", "--data is empty"),
         ("train --data nowhere", "no data folder at"),
         ("train --preset smoke --set device=cuda:99", "No device"),
         ("read --model nowhere .", "holds no image files"),

@@ -1,5 +1,6 @@
 import csv
 import io
+import itertools
 
 import nbformat
 import pandas as pd
@@ -16,11 +17,13 @@ from strcr.workbench.style import new_figure, use_style
 
 
 def executed_notebook(path):
+    counts = itertools.count(1)
+
     def cell(source, kind, **options):
         output = v4.new_output(
             "display_data", {"text/html": f"<p>{kind} output</p>"}, metadata={"strcr": kind}
         )
-        return v4.new_code_cell(source, outputs=[output], execution_count=1, **options)
+        return v4.new_code_cell(source, outputs=[output], execution_count=next(counts), **options)
 
     cells = [
         v4.new_markdown_cell("# A & B"),
@@ -30,7 +33,7 @@ def executed_notebook(path):
         cell("slider()", "figure", metadata={"tags": ["widget"]}),
         cell("conclude()", "finding"),
     ]
-    nbformat.write(v4.new_notebook(cells=cells), path)
+    nbformat.write(v4.new_notebook(cells=cells, metadata={"papermill": {"end_time": "noon"}}), path)
     return path
 
 
@@ -44,6 +47,15 @@ def test_an_executed_notebook_is_exported_as_it_is_with_the_finding_first(tmp_pa
     assert "1 &lt; 2" in body
     assert not any(part in body for part in ("live output", "figure output", "slider()"))
     assert 'href="a.html">A &amp; B</a></h3><p>finding output' in (tmp_path / "out/index.html").read_text()
+
+
+def test_outputs_saved_by_hand_are_made_anew(tmp_path):
+    cell = v4.new_code_cell(
+        "print(6 * 7)", execution_count=1, outputs=[v4.new_output("stream", text="stale")]
+    )
+    nbformat.write(v4.new_notebook(cells=[cell]), tmp_path / "a.ipynb")
+    [report] = build_reports([tmp_path / "a.ipynb"], tmp_path, {})
+    assert "<pre>42" in report.read_text() and "stale" not in report.read_text()
 
 
 def test_a_page_of_the_users_is_never_overwritten(tmp_path):

@@ -61,6 +61,15 @@ def test_arms_differ_in_their_setting_alone_and_share_what_they_can(home):
     assert (row["verdict"], row["comparison"]) == ("not resolved", "needs the arm 'threshold 0.6'")
 
 
+def test_settings_that_make_two_arms_one_run_are_refused(home):
+    with pytest.raises(StrcrError, match="'full' and 'bare' are the same run"):
+        wb.Study(
+            wb.Notebook("study", "smoke", settings="projection=false"),
+            {"full": {}, "bare": {"projection": False}},
+        )
+    assert not home.exists()
+
+
 def test_the_seventh_ablation_of_the_docs_runs(home):
     page = (Path(__file__).parent.parent / "docs" / "ablations.md").read_text(encoding="utf-8")
     [code] = re.findall(r"```python\n(.*?)```", page, re.DOTALL)

@@ -13,6 +13,8 @@ from torch import Tensor
 
 from strcr.augment import colour, geometry
 
+CPU_CHUNK = 32  # crops; WeakAug makes many passes, which are quicker while the crops stay in the cache
+
 
 @dataclass(frozen=True)
 class Operation:
@@ -64,8 +66,13 @@ def augment(policy: str, crops: Tensor, aspects: Tensor, random: Generator) -> T
     """A view of uint8 crops [N, 3, H, W], as floats from 0 to 255. Every crop has its own draw."""
     views = crops.contiguous().to(torch.float32, copy=True)
     if policy == "weak":
-        for operation in WEAK:
-            views = operation.apply(views, operation.draw(len(views), random), aspects)
+        draws = [operation.draw(len(views), random) for operation in WEAK]
+        size = CPU_CHUNK if views.is_cpu else len(views)
+        for rows in (slice(start, start + size) for start in range(0, len(views), size)):
+            chunk = views[rows]
+            for operation, magnitudes in zip(WEAK, draws, strict=True):
+                chunk = operation.apply(chunk, magnitudes[rows], aspects[rows])
+            views[rows] = chunk
     elif policy == "strong":
         for operations in (STRONG_GEOMETRY, STRONG_GEOMETRY, STRONG_COLOUR, STRONG_COLOUR):
             _apply_one_of(operations, views, aspects, random)

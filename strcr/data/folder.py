@@ -14,7 +14,8 @@ from strcr.data.rendered import RenderedSet
 from strcr.errors import StrcrError
 
 ROLES = ("labeled", "unlabeled", "validation", "test")
-SIMULATED = "simulated"
+OTHER_NAMES = {"train": "labeled", "training": "labeled", "dev": "validation"}
+SIMULATED, POOLED = "simulated", "pooled"
 
 
 class Data:
@@ -89,9 +90,15 @@ class Data:
 def named_sets(folder: Path) -> dict[str, LmdbSet]:
     """Labeled sets to score: the folder itself if it is an LMDB, otherwise one for each subfolder."""
     whole = LmdbSet(folder)
-    if (whole.folder / "data.mdb").exists():
-        return {whole.folder.absolute().name: whole.require_labels()}
-    return {child.name: LmdbSet(child).require_labels() for child in _subfolders(folder)}
+    is_one = (whole.folder / "data.mdb").exists()
+    sets = (
+        {whole.folder.absolute().name: whole}
+        if is_one
+        else {child.name: LmdbSet(child) for child in _subfolders(folder)}
+    )
+    if POOLED in sets:
+        raise StrcrError(f"Rename {sets[POOLED].folder}: tables use '{POOLED}' for all sets together.")
+    return {name: crop_set.require_labels() for name, crop_set in sets.items()}
 
 
 def sets_to_score(paths: Iterable[Path]) -> dict[str, LmdbSet]:
@@ -120,6 +127,7 @@ def _roles_in(root: Path) -> dict[str, Path]:
         meant = [role for role in ROLES if role.startswith(name)] or difflib.get_close_matches(
             name, ROLES, 1, 0.7
         )
+        meant = [OTHER_NAMES[name]] if name in OTHER_NAMES else meant
         if meant and meant[0] not in children:
             raise StrcrError(f"{children[name]} would not be used. Rename it to {meant[0]}, or move it out.")
     return {role: children[role] for role in ROLES if role in children}

@@ -39,18 +39,22 @@ class LmdbSet:
 
     def read(self, indices: Indices) -> Crops:
         images = [None if value is None else io.BytesIO(value) for value in self._values(b"image", indices)]
-        labels = [
-            (value or b"").decode("utf-8-sig", "replace").strip() for value in self._values(b"label", indices)
-        ]
-        return decode_all(images, labels)
+        return decode_all(images, [_as_text(value) for value in self._values(b"label", indices)])
 
     def require_labels(self) -> "LmdbSet":
         values = self._values(b"label", np.arange(len(self)))
-        if None in values:
-            raise StrcrError(
-                f"{self.folder} cannot be scored: {values.count(None):,} of its {len(self):,} crops have no "
-                f"label, the first being number {values.index(None) + 1}."
-            )
+        labels = [_as_text(value) for value in values]
+        blank = not any(labels)  # a few empty labels may well mean crops without text
+        faults = {
+            "no label": [index for index, value in enumerate(values) if blank or value is None],
+            "a label that is not UTF-8": [index for index, label in enumerate(labels) if "\ufffd" in label],
+        }
+        for fault, found in faults.items():
+            if found:
+                raise StrcrError(
+                    f"{self.folder} cannot be scored: {len(found):,} of its {len(self):,} crops have {fault}, "
+                    f"the first being number {found[0] + 1}."
+                )
         return self
 
     @functools.cached_property
@@ -70,6 +74,10 @@ class LmdbSet:
                 for row in np.flatnonzero(owners == owner).tolist():
                     values[row] = transaction.get(b"%s-%09d" % (kind, numbers[row]))
         return values
+
+
+def _as_text(label: bytes | None) -> str:
+    return (label or b"").decode("utf-8-sig", "replace").strip()
 
 
 @contextmanager

@@ -60,7 +60,7 @@ class Reader:
             words[row] = Word("", 0.0, problem)
         return words
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def inspect(self, images: Pixels) -> Reading:
         """Everything that the decoder computes for one batch: logits, tokens and attention."""
         reading: Reading = self.model(as_tensor(images, self.hardware.device), self.hardware.bf16)

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from typing import Any, BinaryIO, NamedTuple
 
 from strcr.data.crops import CropSet, chunks
+from strcr.data.folder import POOLED
 from strcr.evaluation.protocols import resolve_protocol, similarity
 from strcr.evaluation.reader import Reader
 from strcr.evaluation.statistics import Estimate, bounded_mean, proportion
 from strcr.progress import progress_bar
-
-POOLED = "pooled"
 
 
 class Outcome(NamedTuple):

@@ -37,7 +37,10 @@ class TRBA(nn.Module):
             for crops in batches:
                 images = normalise(crops)
                 features.append(self.backbone(self.rectifier(images) if self.rectifier else images))
-            columns: Tensor = self.sequence(torch.cat(features))
+        joined = torch.cat(features)
+        # Under autocast cuDNN's LSTM runs in fp16, where gradients without loss scaling may underflow.
+        with torch.autocast("cpu", torch.bfloat16, enabled=bf16 and joined.is_cpu):
+            columns: Tensor = self.sequence(joined if joined.is_cpu else joined.float())
         return columns.float()
 
     def forward(self, crops: Tensor, bf16: bool = False) -> Reading:
@@ -61,7 +64,7 @@ class TRBA(nn.Module):
         for module in list(self.eval().requires_grad_(False).place(hardware.device).modules()):
             if isinstance(module, ConvNorm):
                 module.freeze(hardware)
-        if hardware.device.type == "cpu":  # cuDNN's LSTM has its own way with autocast
+        if hardware.device.type == "cpu":
             self.sequence.to(hardware.dtype)
         return self
 

@@ -41,7 +41,8 @@ def _injected_settings() -> dict[str, Any]:
     shell = get_ipython()
     cells: list[str] = shell.user_ns["In"] if shell else []
     at = max((index for index, cell in enumerate(cells) if cell.startswith(INJECTED_HEADER)), default=0)
-    if not (shell and at):
+    # A user's own cell may begin alike, but papermill's follows the one that declares the parameters.
+    if not (shell and at and "preset" in assigned_names(cells[at - 1])):
         return {}
     declared, injected = assigned_names(cells[at - 1]), assigned_names(cells[at])
     check_names("parameter", injected, [*declared, *Config.meanings()])

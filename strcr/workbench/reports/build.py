@@ -70,9 +70,11 @@ def _parameter_names(notebook: nbformat.NotebookNode) -> list[str]:
 
 
 def _is_executed(notebook: nbformat.NotebookNode) -> bool:
+    """Only by papermill: outputs saved in JupyterLab may be older than the code above them."""
+    execution = notebook.metadata.get("papermill", {})
     cells = [cell for cell in notebook.cells if cell.cell_type == "code" and cell.source.strip()]
-    failed = any(output.output_type == "error" for cell in cells for output in cell.outputs)
-    return all(cell.execution_count for cell in cells) and not failed
+    in_order = [cell.execution_count for cell in cells] == list(range(1, len(cells) + 1))
+    return bool(execution.get("end_time")) and not execution.get("exception") and in_order
 
 
 def _execute(
@@ -88,6 +90,7 @@ def _execute(
                 Path(scratch) / source.name,
                 {**earlier, **given},
                 kernel_name="python3",
+                language="python",
                 progress_bar=False,
             )
         except papermill.PapermillExecutionError as error:

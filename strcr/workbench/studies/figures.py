@@ -7,7 +7,7 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from strcr.evaluation.scoring import POOLED
+from strcr.data.folder import POOLED
 from strcr.evaluation.statistics import Estimate
 from strcr.workbench.studies.paper import Reported
 from strcr.workbench.studies.study import Arm, Study

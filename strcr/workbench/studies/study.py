@@ -1,5 +1,6 @@
 """A study: named arms, each trained with the same seeds and scored on the same crops."""
 
+import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,9 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from strcr.config import Config, check_names
-from strcr.data.folder import Data
+from strcr.data.folder import POOLED, Data
 from strcr.errors import StrcrError
-from strcr.evaluation.scoring import POOLED
 from strcr.evaluation.statistics import Estimate, paired_difference, proportion
 from strcr.training.run import Run
 from strcr.workbench.notebook import Notebook
@@ -105,6 +105,7 @@ class Study:
         configs = {
             (name, seed): base.replace(**arms[name], seed=seed) for seed in self.seeds for name in arms
         }
+        _refuse_identical({name: configs[name, self.seeds[0]] for name in arms})
         for config in {(config.data, config.consistency): config for config in configs.values()}.values():
             Data(config)
         runs = {
@@ -140,12 +141,22 @@ class Study:
         return f"{crops} Figures are means of {len(self.seeds)} seeds, whose spread is given apart."
 
 
+def _refuse_identical(configs: Mapping[str, Config]) -> None:
+    for (first, one), (second, other) in itertools.combinations(configs.items(), 2):
+        if one.effective_settings() == other.effective_settings() and _sources(one) == _sources(other):
+            raise StrcrError(f"With these settings, the arms '{first}' and '{second}' are the same run.")
+
+
+def _sources(config: Config) -> tuple[object, ...]:
+    return config.data, config.rendered_words, config.simulated_words
+
+
 def _refuse_overridden(notebook: Notebook, arms: Arms, has_seeds: bool) -> None:
     """`-p threshold 0.3` in a sweep of thresholds would otherwise do nothing, in silence."""
     for name in notebook.chosen:
         if name == "seed" and has_seeds:
             raise StrcrError("Unknown parameter 'seed'. Did you mean 'seeds'?")
-        affected = [arm for arm in arms.values() if arm != SUPERVISED["supervised"]]
+        affected = [arm for arm in arms.values() if arm.get("consistency", True)]
         if affected and all(name in arm for arm in affected):
             raise StrcrError(
                 f"'{name}' is the setting under study. Change this notebook's list of values instead."

@@ -4,7 +4,7 @@ from statistics import fmean
 
 import pandas as pd
 
-from strcr.evaluation.scoring import POOLED
+from strcr.data.folder import POOLED
 from strcr.workbench.studies.paper import SCALE, Reported
 from strcr.workbench.studies.study import Arm, Study
 

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from strcr.data.folder import Data
+from strcr.data.folder import POOLED, Data
 from strcr.errors import StrcrError
-from strcr.evaluation.scoring import POOLED, Outcome
+from strcr.evaluation.scoring import Outcome
 from strcr.evaluation.statistics import Estimate, paired_difference
 from strcr.training.run import Run
 from strcr.workbench.views.gallery import gallery
