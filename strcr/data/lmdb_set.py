@@ -52,8 +52,8 @@ class LmdbSet:
         for fault, found in faults.items():
             if found:
                 raise StrcrError(
-                    f"{self.folder} cannot be scored: {len(found):,} of its {len(self):,} crops have {fault}, "
-                    f"the first being number {found[0] + 1}."
+                    f"{self.folder} cannot be scored: {len(found):,} of its {len(self):,} crops have "
+                    f"{fault}, the first being number {found[0] + 1}."
                 )
         return self
 

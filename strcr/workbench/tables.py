@@ -6,6 +6,8 @@ import pandas as pd
 
 from strcr.workbench.style import text
 
+SHORT_CELL = 24  # characters
+
 _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -39,14 +41,14 @@ def _alignments(table: pd.DataFrame) -> list[str]:
 
 
 def to_html(table: pd.DataFrame) -> str:
-    def row(cells: list[str], tag: str) -> str:
-        aligned = zip(cells, _alignments(table), strict=True)
-        return (
-            "<tr>"
-            + "".join(f'<{tag} style="text-align:{side}">{text(c)}</{tag}>' for c, side in aligned)
-            + "</tr>"
-        )
+    def cell(content: str, side: str, tag: str) -> str:
+        unbroken = ";white-space:nowrap" if tag == "td" and len(content) <= SHORT_CELL else ""
+        return f'<{tag} style="text-align:{side}{unbroken}">{text(content)}</{tag}>'
 
+    def row(cells: list[str], tag: str) -> str:
+        return f"<tr>{''.join(cell(*pair, tag) for pair in zip(cells, sides, strict=True))}</tr>"
+
+    sides = _alignments(table)
     header, *body = _cells(table)
     rows = "".join(row(cells, "td") for cells in body)
     return f"<table><thead>{row(header, 'th')}</thead><tbody>{rows}</tbody></table>"

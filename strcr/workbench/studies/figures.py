@@ -45,9 +45,17 @@ def sweep_figure(
         axes.margins(x=0.08)
     if all(isinstance(place, float) for place in places):
         panels[0].set_xticks(places, [f"{place:g}" for place in places])
-    handles, labels = panels[0].get_legend_handles_labels()
-    figure.legend(handles, labels, loc="outside lower left", ncols=len(labels) or 1)
+    _one_legend(figure)
     return figure
+
+
+def _one_legend(figure: Figure) -> None:
+    entries = {
+        label: handle
+        for axes in figure.axes
+        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
+    figure.legend(entries.values(), entries, loc="outside lower center", ncols=max(min(len(entries), 4), 1))
 
 
 def _place(arm: Arm, setting: str) -> float | str:
@@ -102,7 +110,6 @@ def _pseudo_labels(axes: Axes, study: Study, setting: str) -> None:
         _line(axes, right, RIGHT, "right, of those kept (validation)")
     _line(axes, ratios, ACCENT, "confident ratio (unlabeled)")
     axes.set(title="Pseudo-labels", ylabel="share (%)", ylim=(0, 102))
-    axes.legend(loc="lower left")
 
 
 def difference_figure(study: Study, reference: str | None = None) -> Figure:
@@ -166,7 +173,6 @@ def benchmark_figure(study: Study, paper: Reported | None = None) -> Figure:
         for centre, value, high in zip(centres, table["accuracy"], table["high"], strict=True):
             axes.text(high + 1, centre, f"{value:.1f}", va="center", size=7)
         axes.set(title=title, xlabel=ACCURACY, ylabel="", xlim=(0, 106))
-        handles, labels = axes.get_legend_handles_labels()
         axes.legend().remove()
-    figure.legend(handles, labels, loc="outside lower left", ncols=len(labels))
+    _one_legend(figure)
     return figure
