@@ -35,5 +35,9 @@ def training_curves(runs: Mapping[str, Run]) -> Figure:
         axes.set(title=title, xlabel="step")
         axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
     panels[2].set_ylim(0, 1)
+    for axes in panels:
+        if not any(len(line.get_xydata()) for line in axes.lines):
+            axes.set_yticks([])
+            axes.text(0.5, 0.5, "none logged", color=SUPERVISED, ha="center", transform=axes.transAxes)
     figure.legend(loc="outside lower center", ncols=min(len(runs), 5))
     return figure

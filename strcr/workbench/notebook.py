@@ -58,7 +58,9 @@ class Notebook:
             nonlocal drawn
             if time.monotonic() - drawn > REDRAW_SECONDS:
                 title = name if run.config.warm_steps == config.warm_steps else "warm start"
-                plot.fill(_image(training_curves({title: run}), f"Training curves of {title}", dpi=80))
+                reference = {known: first for first, known in list(self._runs.items())[:1] if title == name}
+                curves = self._stamped(training_curves(reference | {title: run}))
+                plot.fill(_image(curves, f"Training curves of {title}", dpi=100))
                 drawn = time.monotonic()
 
         run = train(config, on_log=None if live.is_headless() else redraw, title=name)
@@ -74,11 +76,7 @@ class Notebook:
         return self.train(consistency.supervised_twin(), "supervised"), self.train(consistency, "consistency")
 
     def figure(self, figure: Figure, name: str, caption: str) -> None:
-        if self.simulated:
-            figure.text(
-                1, 1, "simulated data", ha="right", va="bottom", color=SUPERVISED, size=8, style="italic"
-            )
-        figure.savefig(self._path(f"{name}.pdf"), bbox_inches="tight", dpi=200)
+        self._stamped(figure).savefig(self._path(f"{name}.pdf"), bbox_inches="tight", dpi=200)
         self._show(f"{_image(figure, caption, dpi=150)}<p>{text(self._marked(caption))}</p>", "figure")
 
     def table(self, table: pd.DataFrame, name: str, caption: str) -> None:
@@ -102,6 +100,13 @@ class Notebook:
             "".join(f"<h3>{text(title)}</h3>{tables.to_html(table)}" for title, table in parts.items()),
             "provenance",
         )
+
+    def _stamped(self, figure: Figure) -> Figure:
+        if self.simulated:
+            figure.text(
+                1, 1, "simulated data", ha="right", va="bottom", color=SUPERVISED, size=8, style="italic"
+            )
+        return figure
 
     def _marked(self, caption: str) -> str:
         return f"{caption} Simulated data." if self.simulated else caption
