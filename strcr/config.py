@@ -2,6 +2,7 @@
 
 import dataclasses
 import difflib
+import re
 import string
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
@@ -12,7 +13,10 @@ from pydantic.dataclasses import dataclass
 
 from strcr.errors import StrcrError
 
+Size = tuple[int, int]  # of a crop as the model takes it: height, width
+
 HEIGHT, WIDTH = 32, 100
+PAPER_SIZE: Size = (HEIGHT, WIDTH)
 ASCII = " " + string.digits + string.ascii_letters + string.punctuation
 
 
@@ -21,6 +25,14 @@ def split_list(value: object) -> object:
     if isinstance(value, str):
         return [item.strip("'\"") for item in value.strip().strip("[]()").replace(",", " ").split()]
     return value if isinstance(value, Iterable) else [value]
+
+
+def _split_size(value: object) -> object:
+    return split_list(re.sub("[xX×*]", " ", value) if isinstance(value, str) else value)
+
+
+def _as_path(value: object) -> str | None:
+    return None if value is None else str(value) or None
 
 
 def _fold_case(value: object) -> object:
@@ -32,6 +44,7 @@ Count = Annotated[int, Field(ge=0)]
 Weight = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Listed = BeforeValidator(split_list)
+Location = Annotated[str | None, BeforeValidator(_as_path)]
 AnyCase = BeforeValidator(_fold_case)
 Augmentation = Annotated[Literal["none", "weak", "strong"], AnyCase]
 Optimizer = Annotated[Literal["adamw", "adadelta", "muon"], AnyCase]
@@ -51,6 +64,11 @@ class Architecture:
     """Characters that the model can read."""
     max_length: Annotated[int, Field(gt=0, le=200)] = 25
     """Longest word, in characters."""
+    image_size: Annotated[
+        tuple[Annotated[int, Field(ge=32, le=256)], Annotated[int, Field(ge=32, le=2048)]],
+        BeforeValidator(_split_size),
+    ] = PAPER_SIZE
+    """Height and width to which crops are resized, such as 32x200. Allow 4 pixels of width a character."""
     rectifier_width: Count = 64
     """Channels in the rectifier's first layer; 0 leaves the rectifier out."""
     rectifier_stride: Annotated[int, Field(ge=1, le=4)] = 1
@@ -155,6 +173,8 @@ class Recipe:
     """Peak rate of the warm start."""
     rendered_words: Annotated[int, Field(gt=0, le=20_000_000)] = 2_000_000
     """Words to render where the data folder has no `labeled/`. Each takes 9.6 kB of disk."""
+    rendered_share: Annotated[float, Field(ge=0, lt=1)] = 0
+    """Where the data folder has `labeled/`: the share of each labeled batch that is rendered words."""
     simulated_words: Annotated[int, Field(ge=20, le=2_000_000)] = 20_000
     """Unlabeled words of the simulated domain, used where there is no data folder."""
     validations: Positive = 125
@@ -169,10 +189,18 @@ class Recipe:
 
 @dataclass(frozen=True, config=_STRICT)
 class Execution:
-    """Where and how a run executes. A run is identified by none of it, but by its data's content."""
+    """Where and how a run executes. A run is identified by none of it, but by the content of its inputs."""
 
-    data: str | None = None
+    data: Location = None
     """The data folder, whose content identifies the run. Without one, the data is simulated."""
+    start_from: Location = None
+    """A run or model file to go on from, in place of the warm start. It supplies the network's shape."""
+    fonts: Location = None
+    """A font file, or a folder of them, to render words with in place of the built-in faces."""
+    words: Location = None
+    """A text file of words to render, one a line, in place of the English dictionary."""
+    backgrounds: Location = None
+    """An image, or a folder of them, to render words on in place of the built-in photos."""
     device: Annotated[str, AnyCase, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = "auto"
     """`auto`, `cpu`, `cuda` or `cuda:N`."""
     checkpoint_seconds: Weight = 300
@@ -197,8 +225,6 @@ class Config(Execution, Consistency, Recipe, Architecture):
         check_names("setting", settings, known)
         if not isinstance(settings.get("charset", ""), str):  # papermill has dropped any leading zero by now
             raise StrcrError("Give charset as text. With papermill, write -p settings charset=0123456789.")
-        if settings.get("data") is not None:
-            settings["data"] = str(settings["data"]) or None
         try:
             return Config(**(known | settings))
         except pydantic.ValidationError as error:

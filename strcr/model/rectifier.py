@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from strcr.config import HEIGHT, WIDTH, Architecture
+from strcr.config import Architecture, Size
 from strcr.model.layers import ConvNorm
 
 POINTS_PER_ROW = 10
@@ -17,8 +17,8 @@ def two_rows(top: tuple[float, float], bottom: tuple[float, float]) -> Tensor:
     return torch.cat([torch.stack([x, y], 1) for y in rows])
 
 
-def spline_matrix() -> Tensor:
-    """[HEIGHT * WIDTH, 20]: times the control points, it gives where each output pixel samples."""
+def spline_matrix(size: Size) -> Tensor:
+    """[height * width, 20]: times the control points, it gives where each output pixel samples."""
     anchors = two_rows((-1, -1), (1, 1))
 
     def basis(points: Tensor) -> Tensor:
@@ -27,7 +27,7 @@ def spline_matrix() -> Tensor:
 
     at_anchors = basis(anchors)
     side_conditions = functional.pad(at_anchors[:, -3:].T, (0, 3))
-    x, y = ((torch.arange(size, device="cpu").double() * 2 + 1) / size - 1 for size in (WIDTH, HEIGHT))
+    y, x = ((torch.arange(side, device="cpu").double() * 2 + 1) / side - 1 for side in size)
     pixel_centres = torch.cartesian_prod(y, x).flip(1)
     solution = torch.linalg.inv(torch.cat([at_anchors, side_conditions]))
     return (basis(pixel_centres) @ solution[:, : len(anchors)]).float()  # type: ignore[no-any-return]
@@ -54,8 +54,8 @@ class Rectifier(nn.Module):
             nn.ReLU(inplace=True),
         )
         self.points = nn.Linear(4 * width, 4 * POINTS_PER_ROW)
-        self.start = architecture.rectifier_start
-        self.register_buffer("spline", spline_matrix(), persistent=False)
+        self.start, self.size = architecture.rectifier_start, architecture.image_size
+        self.register_buffer("spline", spline_matrix(self.size), persistent=False)
         self.reset_points()
 
     @torch.no_grad()
@@ -75,6 +75,6 @@ class Rectifier(nn.Module):
         points = self.control_points(images)
         with torch.autocast(images.device.type, enabled=False):  # in bf16 the grid is off by whole pixels
             # A NaN in the grid would crash the backward pass before a diverged run could report itself.
-            grid = (points.nan_to_num().clamp(-1e4, 1e4).mT @ self.spline.T).mT.unflatten(1, (HEIGHT, WIDTH))
+            grid = (points.nan_to_num().clamp(-1e4, 1e4).mT @ self.spline.T).mT.unflatten(1, self.size)
             straight = functional.grid_sample(images, grid, padding_mode="border", align_corners=True)
         return straight.contiguous(memory_format=torch.channels_last)
