@@ -12,11 +12,11 @@ import numpy as np
 import torch
 from PIL import Image
 
-from strcr import Reader, preset
+from strcr import Recognizer, preset
 from strcr.augment.policies import augment
 from strcr.data.batches import Batch
 from strcr.data.synth import render_words
-from strcr.evaluation.reader import as_tensor
+from strcr.evaluation.recognizer import as_tensor
 from strcr.hardware import Hardware
 from strcr.model.trba import TRBA
 from strcr.training.learner import Learner
@@ -56,9 +56,9 @@ def step() -> Rows:
 def read() -> Rows:
     """Fresh weights never end a word, so each takes all 26 steps: the slowest case."""
     for name, count in itertools.product(("quick", "paper"), (1, 64)):
-        reader = Reader(TRBA(preset(name).architecture), HARDWARE)
+        recognizer = Recognizer(TRBA(preset(name).architecture), HARDWARE)
         images = [Image.fromarray(pixels) for pixels in WORDS.images[:count]]
-        took = seconds(functools.partial(reader.read, images), 30 if count == 1 else 7)
+        took = seconds(functools.partial(recognizer.read, images), 30 if count == 1 else 7)
         yield f"read, `{name}`, batch {count}", f"{1000 * took:.1f} ms, {count / took:,.0f} crops/s"
 
 

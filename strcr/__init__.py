@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from strcr.config import Config, preset
     from strcr.errors import StrcrError
-    from strcr.evaluation.reader import Reader
-    from strcr.training.run import Run, load
+    from strcr.evaluation.recognizer import Recognizer, load
+    from strcr.training.run import Run
     from strcr.training.train import train
 
-__all__ = ["Config", "Reader", "Run", "StrcrError", "load", "preset", "train"]
+__all__ = ["Config", "Recognizer", "Run", "StrcrError", "load", "preset", "train"]
 
 _HOMES = {
     "Config": "config",
     "preset": "config",
     "StrcrError": "errors",
-    "Reader": "evaluation.reader",
+    "Recognizer": "evaluation.recognizer",
     "Run": "training.run",
-    "load": "training.run",
+    "load": "evaluation.recognizer",
     "train": "training.train",
 }
 

@@ -10,7 +10,7 @@ from PIL import Image
 from tiny import CPU, TINY, crops, lively_model, pixels
 from torch.testing import assert_close
 
-from strcr import Reader, load, preset, train
+from strcr import Recognizer, load, preset, train
 from strcr.augment.policies import STRONG_COLOUR, STRONG_GEOMETRY, WEAK, augment
 from strcr.consistency.objective import Views, objective
 from strcr.consistency.target import TargetModel
@@ -71,7 +71,7 @@ def test_losses_and_gradients_match_the_cpu(level):
 
 @pytest.mark.parametrize(("hardware", "tolerance"), [(FP32, 1e-3), (BF16, 0.2)], ids=["fp32", "bf16"])
 def test_reader_matches_the_cpu(hardware, tolerance):
-    here, there = (Reader(lively_model(), one).inspect(pixels(12)) for one in (CPU, hardware))
+    here, there = (Recognizer(lively_model(), one).inspect(pixels(12)) for one in (CPU, hardware))
     assert_close(there.logits[:, 0].cpu(), here.logits[:, 0], atol=tolerance, rtol=0)
 
 

@@ -11,7 +11,7 @@ from PIL import Image
 from tiny import CPU, END, PAD, TINY, crops, lively_model, pixels, plain_decode, same
 from torch.testing import assert_close
 
-from strcr import Reader, StrcrError, load, preset
+from strcr import Recognizer, StrcrError, load, preset
 from strcr.charset import Charset
 from strcr.data.batches import Batch
 from strcr.hardware import Hardware
@@ -143,9 +143,9 @@ def test_reading_stops_at_the_end_token_or_after_26_steps(end_bias, steps):
 def test_frozen_reader_reads_as_the_plain_model_and_leaves_it_alone():
     model = lively_model()
     expected = model(crops(12))
-    reader = Reader(model.train(), CPU)
-    reader.batch_size = 5
-    words = reader.read(map(Image.fromarray, pixels(12)))
+    recognizer = Recognizer(model.train(), CPU)
+    recognizer.batch_size = 5
+    words = recognizer.read(map(Image.fromarray, pixels(12)))
     assert [word.text for word in words] == model.charset.decode(expected.tokens.tolist())
     assert [word.confidence for word in words] == pytest.approx(expected.confidence.tolist(), rel=1e-3)
     assert model.training and same(model.state_dict(), lively_model().state_dict())
@@ -154,7 +154,7 @@ def test_frozen_reader_reads_as_the_plain_model_and_leaves_it_alone():
 @torch.no_grad()
 def test_bf16_reader_stays_near_the_plain_model():
     model = lively_model()
-    reading = Reader(model, Hardware(CPU.device, bf16=True)).inspect(pixels(12))
+    reading = Recognizer(model, Hardware(CPU.device, bf16=True)).inspect(pixels(12))
     assert reading.logits.dtype == torch.float32
     assert_close(reading.logits[:, 0], model(crops(12)).logits[:, 0], atol=0.15, rtol=0)
 

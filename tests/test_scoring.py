@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tiny import CPU, lively_model, pixels
 
-from strcr import Reader, StrcrError
+from strcr import Recognizer, StrcrError
 from strcr.data import crops
 from strcr.data.lmdb_set import LmdbSet
 from strcr.evaluation.protocols import normalise, resolve_protocol, similarity
@@ -118,14 +118,14 @@ def test_average_is_pooled_over_crops_not_over_sets():
 
 def test_corrupt_missing_and_over_long_crops_stay_in_the_denominator(tmp_path, monkeypatch):
     monkeypatch.setattr(crops, "CHUNK", 4)
-    reader = Reader(lively_model(), CPU)
-    texts = reader.model.charset.decode(reader.inspect(pixels(12)).tokens.tolist())
+    recognizer = Recognizer(lively_model(), CPU)
+    texts = recognizer.model.charset.decode(recognizer.inspect(pixels(12)).tokens.tolist())
     image, text = next(
         (png(image), text) for image, text in zip(pixels(12), texts, strict=True) if text.strip()
     )
     images = [image, b"not an image", image, image, None, image[:80], image]
     folder = write_lmdb(tmp_path / "set", images, [text, text, "x" * 40, "東京", "", text, text.upper()])
-    results = evaluate(reader, {"set": LmdbSet(folder)}, "36")
+    results = evaluate(recognizer, {"set": LmdbSet(folder)}, "36")
     assert [outcome.correct for outcome in results.outcomes] == [True, *[False] * 5, True]
     assert [outcome.crop for outcome in results.outcomes] == list(range(7))
     assert (results.pooled.n, results.pooled.unreadable) == (7, 3)
@@ -137,9 +137,9 @@ def test_reader_names_an_unreadable_file_and_streams_past_it(tmp_path):
     good, bad = tmp_path / "good.png", tmp_path / "bad.png"
     good.write_bytes(png(np.zeros((9, 40, 3), np.uint8)))
     bad.write_text("not an image")
-    reader = Reader(lively_model(), CPU)
+    recognizer = Recognizer(lively_model(), CPU)
     with pytest.raises(StrcrError, match=r"bad\.png: corrupt"):
-        reader.read([good, bad])
-    streamed = reader.stream([bad, tmp_path / "absent.png", str(good)])
+        recognizer.read([good, bad])
+    streamed = recognizer.stream([bad, tmp_path / "absent.png", str(good)])
     assert [word.problem is None for word in streamed] == [False, False, True]
-    assert len(reader.read(good)) == 1 and reader.read([]) == []
+    assert len(recognizer.read(good)) == 1 and recognizer.read([]) == []

@@ -24,11 +24,13 @@ def run(arguments: Namespace) -> int:
     protocol = Config().replace(protocol=arguments.protocol).protocol
 
     from strcr.data.folder import sets_to_score
+    from strcr.evaluation.recognizer import Recognizer
     from strcr.evaluation.scoring import evaluate
-    from strcr.training.run import load
 
     sets = sets_to_score(arguments.datasets)
-    results = evaluate(load(arguments.model, arguments.device, arguments.precision), sets, protocol)
+    results = evaluate(
+        Recognizer.load(arguments.model, arguments.device, arguments.precision), sets, protocol
+    )
     if arguments.readings:
         with arguments.readings.open("xb") as file:
             results.write_readings(file)

@@ -19,12 +19,12 @@ def run(arguments: Namespace) -> int:
 
     paths = find_images(arguments.images)
 
+    from strcr.evaluation.recognizer import Recognizer
     from strcr.progress import progress_bar
-    from strcr.training.run import load
 
-    reader, failed = load(arguments.model, arguments.device, arguments.precision), False
+    recognizer, failed = Recognizer.load(arguments.model, arguments.device, arguments.precision), False
     with progress_bar("reading", len(paths), "image") as bar:
-        for path, word in zip(paths, reader.stream(paths), strict=True):
+        for path, word in zip(paths, recognizer.stream(paths), strict=True):
             if word.problem:
                 failed = True
                 print(f"strcr: cannot read {path}: {word.problem}.", file=sys.stderr)

@@ -8,7 +8,7 @@ from typing import Any, BinaryIO, NamedTuple
 from strcr.data.crops import CropSet, chunks
 from strcr.data.folder import POOLED
 from strcr.evaluation.protocols import resolve_protocol, similarity
-from strcr.evaluation.reader import Reader
+from strcr.evaluation.recognizer import Recognizer
 from strcr.evaluation.statistics import Estimate, bounded_mean, proportion
 from strcr.progress import progress_bar
 
@@ -96,15 +96,15 @@ class Results:
         return "\n".join([*lines, f"protocol: {self.protocol}"])
 
 
-def evaluate(reader: Reader, sets: Mapping[str, CropSet], protocol: str = "auto") -> Results:
-    protocol = resolve_protocol(protocol, reader.model.architecture.charset)
+def evaluate(recognizer: Recognizer, sets: Mapping[str, CropSet], protocol: str = "auto") -> Results:
+    protocol = resolve_protocol(protocol, recognizer.model.architecture.charset)
     outcomes: list[Outcome] = []
     with progress_bar("scoring", sum(map(len, sets.values())), "crop") as bar:
         for name, crop_set in sets.items():
             first = len(outcomes)
             for crops in chunks(crop_set):
                 for label, (text, confidence, problem) in zip(
-                    crops.labels, reader.read_crops(crops), strict=True
+                    crops.labels, recognizer.read_crops(crops), strict=True
                 ):
                     score = 0.0 if problem else similarity(label, text, protocol)
                     outcomes.append(

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import os
 from pathlib import Path
 
 import safetensors
@@ -12,6 +13,7 @@ from strcr.errors import StrcrError
 from strcr.model.trba import TRBA
 from strcr.storage import atomic_write, check_format
 
+MODEL = "model.safetensors"  # its name in a run's folder
 MODEL_FORMAT = 1
 
 
@@ -22,13 +24,24 @@ def save_model(model: TRBA, path: Path) -> None:
         file.write(safetensors.torch.save(weights, {"strcr": json.dumps(header)}))
 
 
-def load_model(path: Path) -> TRBA:
+def model_file(model: str | os.PathLike[str]) -> Path:
+    """The file that a run, a run's folder or a file's name stands for."""
+    path = Path(model).expanduser()
+    if not path.exists():
+        raise StrcrError(f"There is no run or model file at {path}.")
+    if path.is_dir() and not (path / MODEL).exists():
+        raise StrcrError(f"{path} has no {MODEL}: it is not a run, or its training has not finished.")
+    return path / MODEL if path.is_dir() else path
+
+
+def load_model(model: str | os.PathLike[str]) -> TRBA:
+    path = model_file(model)
     try:
         with safetensors.safe_open(path, "pt") as file:
             header = json.loads((file.metadata() or {})["strcr"])
     except (safetensors.SafetensorError, KeyError):
         raise StrcrError(f"{path} is not a strcr model file, or is damaged.") from None
     check_format(path, header["format"], MODEL_FORMAT)
-    model = TRBA(Architecture(**header["architecture"]))
-    model.load_state_dict(safetensors.torch.load_file(path))
-    return model.eval()
+    network = TRBA(Architecture(**header["architecture"]))
+    network.load_state_dict(safetensors.torch.load_file(path))
+    return network.eval()

@@ -12,7 +12,7 @@ from strcr.consistency.objective import Views, objective
 from strcr.consistency.target import TargetModel
 from strcr.data.batches import Batch
 from strcr.errors import StrcrError
-from strcr.evaluation.reader import as_tensor
+from strcr.evaluation.recognizer import as_tensor
 from strcr.hardware import Hardware
 from strcr.model.trba import TRBA
 from strcr.training.optimizers import build_optimizers, learning_rate

@@ -16,15 +16,15 @@ from torch import Tensor
 from strcr.data.batches import Pool
 from strcr.data.crops import CropSet
 from strcr.errors import StrcrError
-from strcr.evaluation.reader import Reader
+from strcr.evaluation.recognizer import Recognizer
 from strcr.evaluation.scoring import Results, evaluate
-from strcr.model.file import save_model
+from strcr.model.file import MODEL, save_model
 from strcr.model.trba import TRBA
 from strcr.progress import progress_bar
 from strcr.storage import atomic_write, check_format, write_json
 from strcr.training.interrupts import held_interrupts
 from strcr.training.learner import Learner
-from strcr.training.run import CHECKPOINT, METRICS, MODEL, RUN_FORMAT, SUMMARY, Run
+from strcr.training.run import CHECKPOINT, METRICS, RUN_FORMAT, SUMMARY, Run
 
 LOG_LINES = 200  # whatever the length of the run, so that logs and plots stay small
 
@@ -129,7 +129,7 @@ class Loop:
     def _read_validation(self, model: TRBA) -> Results:
         assert self.validation is not None
         return evaluate(
-            Reader(model, self.learner.hardware), {"validation": self.validation}, self.config.protocol
+            Recognizer(model, self.learner.hardware), {"validation": self.validation}, self.config.protocol
         )
 
     def _log(self, scores: dict[str, float]) -> dict[str, float]:

@@ -11,21 +11,23 @@ from typing import Any
 
 from strcr.config import Config
 from strcr.errors import StrcrError
-from strcr.evaluation.reader import Reader
 from strcr.evaluation.scoring import Outcome, Results
 from strcr.hardware import Hardware
-from strcr.model.file import load_model
+from strcr.model.file import MODEL
 from strcr.storage import atomic_write, check_format, runs_folder, write_json
 
 RUN_FORMAT = 1
 MANIFEST, METRICS, CHECKPOINT = "run.json", "metrics.jsonl", "checkpoint.pt"
-MODEL, SUMMARY, RESULTS, READINGS = "model.safetensors", "summary.json", "results.json", "readings.jsonl"
+SUMMARY, RESULTS, READINGS = "summary.json", "results.json", "readings.jsonl"
 LIBRARIES = ("strcr", "torch", "numpy", "pillow", "lmdb", "opencv-python-headless")
 
 
 @dataclass(frozen=True)
 class Run:
     folder: Path
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
 
     @cached_property
     def manifest(self) -> dict[str, Any]:
@@ -124,15 +126,3 @@ def scored_runs() -> list[Run]:
     """The workspace's runs that have results, newest first."""
     results = sorted(runs_folder().glob(f"*/{RESULTS}"), key=lambda path: -path.stat().st_mtime)
     return [Run(path.parent) for path in results]
-
-
-def load(model: Run | str | Path, device: str = "auto", precision: str = "auto") -> Reader:
-    """A reader from a run, a run's folder or a model file."""
-    path = model.folder if isinstance(model, Run) else Path(model).expanduser()
-    if not path.exists():
-        raise StrcrError(f"There is no run or model file at {path}.")
-    if path.is_dir() and not Run(path).finished:
-        raise StrcrError(f"{path} has no {MODEL}: it is not a run, or its training has not finished.")
-    checked = Config().replace(device=device, precision=precision)
-    hardware = Hardware.choose(checked.device, checked.precision)
-    return Reader(load_model(path / MODEL if path.is_dir() else path), hardware)

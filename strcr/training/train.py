@@ -10,13 +10,14 @@ from strcr.config import Config
 from strcr.data.batches import Pool, describe_skips
 from strcr.data.folder import Data
 from strcr.errors import StrcrError
+from strcr.evaluation.recognizer import Recognizer
 from strcr.evaluation.scoring import evaluate
 from strcr.hardware import Hardware
-from strcr.model.file import load_model
+from strcr.model.file import MODEL, load_model
 from strcr.storage import digest, locked, runs_folder
 from strcr.training.learner import Diverged, Learner
 from strcr.training.loop import Loop
-from strcr.training.run import CHECKPOINT, MANIFEST, MODEL, Run, load
+from strcr.training.run import CHECKPOINT, MANIFEST, Run
 
 WARM_START = "warm start"
 
@@ -43,8 +44,8 @@ def train(
     fingerprints = {name: test.fingerprint for name, test in data.tests.items()}
     with locked(run.folder):
         if run.tested_on != fingerprints:
-            reader = load(run, config.device, config.precision)
-            run.save_results(evaluate(reader, data.tests, config.protocol), fingerprints)
+            recognizer = Recognizer.load(run, config.device, config.precision)
+            run.save_results(evaluate(recognizer, data.tests, config.protocol), fingerprints)
         _ = run.results  # read under the lock: a later call may score it on other test sets
     return run
 

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from strcr.charset import END
 from strcr.consistency.losses import sharpen
-from strcr.training.run import load
+from strcr.evaluation.recognizer import Recognizer
 from strcr.workbench.studies.study import Study
 from strcr.workbench.style import new_figure
 
@@ -22,15 +22,15 @@ def sharpening_figure(study: Study) -> Figure:
     crops = unlabeled.read(
         np.random.default_rng(0).choice(len(unlabeled), min(len(unlabeled), LOOKED_AT), False)
     )
-    reader = load(arms[0].runs[0], config.device, config.precision)
-    reading = reader.inspect(crops.images)
+    recognizer = Recognizer.load(arms[0].runs[0], config.device, config.precision)
+    reading = recognizer.inspect(crops.images)
     margins = reading.confidence - config.threshold
     row = int((margins.abs() + (margins < 0)).argmin())
     certainty = reading.logits[row].softmax(1).amax(1)[reading.steps[row]]
     step = int(certainty.argmin())
     logits = reading.logits[row, step]
     names = {
-        token: "end" if token == END else f"“{reader.model.charset.symbols[token]}”"
+        token: "end" if token == END else f"“{recognizer.model.charset.symbols[token]}”"
         for token in logits.topk(CANDIDATES).indices.tolist()
     }
     temperatures = sorted({1.0, *(arm.config.temperature for arm in arms)}, reverse=True)
@@ -46,7 +46,7 @@ def sharpening_figure(study: Study) -> Figure:
 
     figure = new_figure(2.6)
     picture, bars = figure.subplots(1, 2, width_ratios=[1, 2])
-    word = reader.model.charset.decode([reading.tokens[row].tolist()])[0]
+    word = recognizer.model.charset.decode([reading.tokens[row].tolist()])[0]
     picture.imshow(crops.images[row], interpolation="bicubic")
     picture.set(
         title=f"Read as “{word}”\nconfidence {reading.confidence[row]:.2f}",

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from strcr.augment.policies import STRONG_COLOUR, STRONG_GEOMETRY, WEAK, Operation, augment
 from strcr.data.crops import Crops, Pixels
-from strcr.evaluation.reader import as_tensor
+from strcr.evaluation.recognizer import as_tensor
 from strcr.workbench.views.gallery import gallery
 from strcr.workbench.views.tiles import Section, Tile, note
 

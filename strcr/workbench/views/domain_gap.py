@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from strcr.data.crops import Crops, Pixels
 from strcr.data.folder import Data
 from strcr.errors import StrcrError
-from strcr.evaluation.reader import Reader, as_tensor
+from strcr.evaluation.recognizer import Recognizer, as_tensor
 from strcr.evaluation.statistics import paired_difference, proportion
 from strcr.workbench.style import ACCENT, RIGHT, new_figure
 from strcr.workbench.views.gallery import gallery
@@ -44,7 +44,7 @@ class Probe(NamedTuple):
 
 
 class DomainGap:
-    def __init__(self, data: Data, readers: Mapping[str, Reader], count: int, seed: int) -> None:
+    def __init__(self, data: Data, readers: Mapping[str, Recognizer], count: int, seed: int) -> None:
         is_rendered = any(name == "labeled" and "rendered" in origin for name, _, origin in data.inventory())
         self.samples = {
             "synthetic labeled" if is_rendered else "labeled": sample(data.labeled, count, seed),
@@ -119,9 +119,9 @@ class DomainGap:
             raise StrcrError("Comparing features needs at least two labeled and two unlabeled crops.")
         return {
             name: fit_probe(
-                np.stack([_encode(reader, crops.images[:count]) for crops in self.samples.values()])
+                np.stack([_encode(recognizer, crops.images[:count]) for crops in self.samples.values()])
             )
-            for name, reader in self._readers.items()
+            for name, recognizer in self._readers.items()
         }
 
 
@@ -139,11 +139,11 @@ def fit_probe(features: Floats) -> Probe:
 
 
 @torch.no_grad()
-def _encode(reader: Reader, images: Pixels) -> Floats:
+def _encode(recognizer: Recognizer, images: Pixels) -> Floats:
     """[N, hidden]: the encoder's columns, averaged over the crop."""
-    batches = as_tensor(images, torch.device("cpu")).split(reader.batch_size)
+    batches = as_tensor(images, torch.device("cpu")).split(recognizer.batch_size)
     means = [
-        reader.model.encode(batch.to(reader.hardware.device), bf16=reader.hardware.bf16).mean(1)
+        recognizer.model.encode(batch.to(recognizer.hardware.device), bf16=recognizer.hardware.bf16).mean(1)
         for batch in batches
     ]
     return torch.cat(means).cpu().double().numpy()

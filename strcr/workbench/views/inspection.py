@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from strcr.config import WIDTH, Config
 from strcr.data.crops import Crops, Pixels
-from strcr.evaluation.reader import Reader, as_tensor
+from strcr.evaluation.recognizer import Recognizer, as_tensor
 from strcr.model.trba import normalise
-from strcr.training.run import Run, load
+from strcr.training.run import Run
 from strcr.workbench.style import ACCENT
 from strcr.workbench.views.gallery import gallery
 from strcr.workbench.views.tiles import MUTED, Section, Span, Tile, note, plain
@@ -51,17 +51,17 @@ class Inspection(NamedTuple):
         return tiles
 
 
-def readers(runs: Mapping[str, Run], config: Config) -> dict[str, Reader]:
+def readers(runs: Mapping[str, Run], config: Config) -> dict[str, Recognizer]:
     """Each run's model, on the device of `config`."""
-    return {name: load(run, config.device, config.precision) for name, run in runs.items()}
+    return {name: Recognizer.load(run, config.device, config.precision) for name, run in runs.items()}
 
 
-def inspect(reader: Reader, images: Pixels) -> list[Inspection]:
-    reading = reader.inspect(images)
-    texts = reader.model.charset.decode(reading.tokens.tolist())
+def inspect(recognizer: Recognizer, images: Pixels) -> list[Inspection]:
+    reading = recognizer.inspect(images)
+    texts = recognizer.model.charset.decode(reading.tokens.tolist())
     probabilities, confidence = reading.logits.softmax(2).amax(2).tolist(), reading.confidence.tolist()
     weights = reading.decoding.attention.cpu().numpy()
-    points, rectified = _rectify(reader, images)
+    points, rectified = _rectify(recognizer, images)
     return [
         Inspection(
             images[row],
@@ -76,10 +76,10 @@ def inspect(reader: Reader, images: Pixels) -> list[Inspection]:
     ]
 
 
-def rectification(reader: Reader, crops: Crops, columns: int = 6) -> Figure:
+def rectification(recognizer: Recognizer, crops: Crops, columns: int = 6) -> Figure:
     """The crops whose control points lie furthest from the average."""
-    seen = inspect(reader, crops.images)
-    if reader.model.rectifier is None:
+    seen = inspect(recognizer, crops.images)
+    if recognizer.model.rectifier is None:
         return gallery(
             [Section("This model has no rectifier", [each.reading for each in seen[:columns]])], columns
         )
@@ -94,14 +94,14 @@ def rectification(reader: Reader, crops: Crops, columns: int = 6) -> Figure:
     return gallery(sections, columns, beside=True)
 
 
-def attention(reader: Reader, crops: Crops, count: int = 6, columns: int = 8) -> Figure:
+def attention(recognizer: Recognizer, crops: Crops, count: int = 6, columns: int = 8) -> Figure:
     """A row for each crop. Readings that just fill a row come first, then those a little shorter."""
-    seen = sorted(inspect(reader, crops.images), key=lambda each: abs(len(each.text) - columns + 1.4))
+    seen = sorted(inspect(recognizer, crops.images), key=lambda each: abs(len(each.text) - columns + 1.4))
     return gallery([Section("", [each.reading, *each.characters()]) for each in seen[:count]], columns)
 
 
-def steps_of_reading(reader: Reader, image: Pixels) -> list[Section]:
-    (seen,) = inspect(reader, image[None])
+def steps_of_reading(recognizer: Recognizer, image: Pixels) -> list[Section]:
+    (seen,) = inspect(recognizer, image[None])
     has_rectifier = seen.points is not None
     return [
         Section(
@@ -112,18 +112,18 @@ def steps_of_reading(reader: Reader, image: Pixels) -> list[Section]:
     ]
 
 
-def reading_steps(reader: Reader, crops: Crops) -> Figure:
+def reading_steps(recognizer: Recognizer, crops: Crops) -> Figure:
     """The first of the crops, from input to characters."""
-    return gallery(steps_of_reading(reader, crops.images[0]))
+    return gallery(steps_of_reading(recognizer, crops.images[0]))
 
 
 @torch.no_grad()
-def _rectify(reader: Reader, images: Pixels) -> tuple[NDArray[np.float32] | None, Pixels]:
-    rectifier = reader.model.rectifier
+def _rectify(recognizer: Recognizer, images: Pixels) -> tuple[NDArray[np.float32] | None, Pixels]:
+    rectifier = recognizer.model.rectifier
     if rectifier is None:
         return None, images
-    inputs = normalise(as_tensor(images, reader.hardware.device))
-    with reader.hardware.autocast():
+    inputs = normalise(as_tensor(images, recognizer.hardware.device))
+    with recognizer.hardware.autocast():
         points, straight = rectifier.control_points(inputs), rectifier(inputs)
     pixels = ((straight + 1) * 127.5).round().clamp(0, 255).to(torch.uint8).permute(0, 2, 3, 1)
     return points.unflatten(1, (2, -1)).cpu().numpy(), pixels.cpu().numpy()

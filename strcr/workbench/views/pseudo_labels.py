@@ -14,7 +14,7 @@ from strcr.consistency.target import is_word
 from strcr.data.crops import Crops
 from strcr.data.folder import Data
 from strcr.evaluation.protocols import resolve_protocol, similarity
-from strcr.evaluation.reader import Reader
+from strcr.evaluation.recognizer import Recognizer
 from strcr.evaluation.statistics import Estimate, proportion
 from strcr.workbench.style import ACCENT, CONSISTENCY, RIGHT, SUPERVISED, new_figure
 from strcr.workbench.views.gallery import gallery
@@ -33,11 +33,11 @@ class Readings(NamedTuple):
     is_word: NDArray[np.bool_]
 
     @classmethod
-    def of(cls, reader: Reader, crops: Crops) -> "Readings":
+    def of(cls, recognizer: Recognizer, crops: Crops) -> "Readings":
         texts, confidence, words = [], [], []
-        for start in range(0, len(crops), reader.batch_size):
-            reading = reader.inspect(crops.images[start : start + reader.batch_size])
-            texts += reader.model.charset.decode(reading.tokens.tolist())
+        for start in range(0, len(crops), recognizer.batch_size):
+            reading = recognizer.inspect(crops.images[start : start + recognizer.batch_size])
+            texts += recognizer.model.charset.decode(reading.tokens.tolist())
             confidence += reading.confidence.tolist()
             words += is_word(reading.tokens).tolist()
         return cls(crops, texts, np.array(confidence), np.array(words))
@@ -57,15 +57,15 @@ class Readings(NamedTuple):
 
 
 class ConfidenceFilter:
-    """`reader` stands in for the target model, which a run does not keep."""
+    """`recognizer` stands in for the target model, which a run does not keep."""
 
-    def __init__(self, config: Config, data: Data, reader: Reader, count: int) -> None:
+    def __init__(self, config: Config, data: Data, recognizer: Recognizer, count: int) -> None:
         self.threshold, self._domain = config.threshold, domain_name(data)
         self._protocol = resolve_protocol(config.protocol, config.charset)
-        self.unlabeled = Readings.of(reader, sample(data.unlabeled, count, config.seed))
+        self.unlabeled = Readings.of(recognizer, sample(data.unlabeled, count, config.seed))
         self.validation, self._right = None, np.zeros(0, np.bool_)
         if data.validation:
-            self.validation = Readings.of(reader, sample(data.validation, count, config.seed))
+            self.validation = Readings.of(recognizer, sample(data.validation, count, config.seed))
             self._right = self._agreement(self.validation.crops.labels, self.validation.texts) == 1
 
     def accuracy(self, threshold: float) -> Estimate | None:
@@ -109,7 +109,7 @@ class ConfidenceFilter:
             sections.append(Section(heading, self.unlabeled.tiles(rows[:columns])))
         return gallery(sections, columns, beside=True)
 
-    def noise(self, second_opinion: Reader, count: int = 16) -> Figure:
+    def noise(self, second_opinion: Recognizer, count: int = 16) -> Figure:
         """Nothing labels a crop as noise, so this shows where noise gathers on each side of the filter."""
         unlabeled, kept = self.unlabeled, self.unlabeled.kept(self.threshold)
         other_texts = [word.text for word in second_opinion.read_crops(unlabeled.crops)]

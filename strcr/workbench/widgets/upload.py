@@ -7,13 +7,13 @@ from typing import Any
 import ipywidgets
 
 from strcr.data.crops import decode_all
-from strcr.evaluation.reader import Reader
+from strcr.evaluation.recognizer import Recognizer
 from strcr.workbench.views.inspection import steps_of_reading
 from strcr.workbench.widgets import markup
 from strcr.workbench.widgets.panel import Panel
 
 
-def image_reader(readers: Mapping[str, Reader], simulated: bool) -> Panel:
+def image_reader(readers: Mapping[str, Recognizer], simulated: bool) -> Panel:
     def render(files: Sequence[Mapping[str, Any]], model: str) -> str:
         if not files:
             return markup.paragraph("Upload an image of one word, cropped close.")

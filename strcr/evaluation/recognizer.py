@@ -2,18 +2,21 @@
 
 import copy
 import itertools
+import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import torch
 from PIL import Image
 from torch import Tensor
 
+from strcr.config import Config
 from strcr.data.crops import Crops, Pixels, decode_all
 from strcr.errors import StrcrError
 from strcr.hardware import Hardware
 from strcr.model.decoder import Reading
+from strcr.model.file import load_model
 from strcr.model.trba import TRBA
 
 
@@ -28,11 +31,17 @@ def as_tensor(images: Pixels, device: torch.device) -> Tensor:
     return torch.tensor(images, device=device).permute(0, 3, 1, 2)
 
 
-class Reader:
+class Recognizer:
     def __init__(self, model: TRBA, hardware: Hardware) -> None:
         self.hardware = hardware
         self.model = copy.deepcopy(model).freeze(hardware)
         self.batch_size = 128 if hardware.device.type == "cpu" else 1024
+
+    @classmethod
+    def load(cls, model: str | os.PathLike[str], device: str = "auto", precision: str = "auto") -> Self:
+        """From a run, a run's folder or a model file."""
+        checked = Config().replace(device=device, precision=precision)
+        return cls(load_model(model), Hardware.choose(checked.device, checked.precision))
 
     def read(self, images: Iterable[str | Path | Image.Image]) -> list[Word]:
         """Read image files or Pillow images. One that cannot be opened is an error."""
@@ -65,3 +74,6 @@ class Reader:
         """Everything that the decoder computes for one batch: logits, tokens and attention."""
         reading: Reading = self.model(as_tensor(images, self.hardware.device), self.hardware.bf16)
         return reading
+
+
+load = Recognizer.load
