@@ -2,12 +2,13 @@
 
 import hashlib
 import json
+import math
 import shutil
 from pathlib import Path
 
 import numpy as np
 
-from strcr.config import HEIGHT, WIDTH
+from strcr.config import PAPER_SIZE, Size
 from strcr.data.crops import Crops, CropSet, Indices, chunks
 from strcr.errors import StrcrError
 from strcr.progress import progress_bar
@@ -18,24 +19,28 @@ PARALLEL_FROM = 10_000  # crops; below it, starting workers costs more than it s
 
 
 class CachedSet:
-    def __init__(self, source: CropSet, name: str) -> None:
-        folder = cache_folder() / f"crops-{digest([CACHE_FORMAT, source.fingerprint])}"
+    def __init__(self, source: CropSet, name: str, size: Size = PAPER_SIZE) -> None:
+        self._source, self._name, self.size = source, name, size
+        key = [CACHE_FORMAT, source.fingerprint, *(() if size == PAPER_SIZE else size)]
+        folder = cache_folder() / f"crops-{digest(key)}"
         with locked(folder):
             if not ((folder / "index.json").exists() and (folder / "images.u8").exists()):
-                _build(source, name, folder)
+                _build(source, name, size, folder)
         index = json.loads((folder / "index.json").read_bytes())
         self.fingerprint: str = index["fingerprint"]
         self.labels: list[str] = index["labels"]
         self.problems: dict[int, str] = dict(index["problems"])
         self.aspects = np.array(index["aspects"], np.float32)
         self.images = np.asarray(
-            np.memmap(folder / "images.u8", np.uint8, "r", shape=(len(self), HEIGHT, WIDTH, 3))
+            np.memmap(folder / "images.u8", np.uint8, "r", shape=(len(self), *size, 3))
         )
 
     def __len__(self) -> int:
         return len(self.labels)
 
-    def read(self, indices: Indices) -> Crops:
+    def read(self, indices: Indices, size: Size = PAPER_SIZE) -> Crops:
+        if size != self.size:  # for a model of another size
+            return CachedSet(self._source, self._name, size).read(indices, size)
         listed = indices.tolist()
         problems = {row: self.problems[index] for row, index in enumerate(listed) if index in self.problems}
         return Crops(
@@ -43,8 +48,8 @@ class CachedSet:
         )
 
 
-def _build(source: CropSet, name: str, folder: Path) -> None:
-    needed, free = len(source) * HEIGHT * WIDTH * 3, shutil.disk_usage(folder).free
+def _build(source: CropSet, name: str, size: Size, folder: Path) -> None:
+    needed, free = len(source) * math.prod(size) * 3, shutil.disk_usage(folder).free
     if needed > free:
         raise StrcrError(
             f"Caching {name} needs {needed / 1e9:.1f} GB in {folder.parent}, but {free / 1e9:.1f} are free. "
@@ -58,7 +63,7 @@ def _build(source: CropSet, name: str, folder: Path) -> None:
         atomic_write(folder / "images.u8") as file,
         progress_bar(f"preparing {name}", len(source), "crop") as bar,
     ):
-        for crops in chunks(source, parallel=len(source) >= PARALLEL_FROM):
+        for crops in chunks(source, size, parallel=len(source) >= PARALLEL_FROM):
             problems += [(len(labels) + row, reason) for row, reason in crops.problems.items()]
             labels += crops.labels
             aspects += crops.aspects.tolist()

@@ -40,12 +40,12 @@ class Data:
                 raise StrcrError(f"{root} has no {role}/. A data folder holds unlabeled/ and test/NAME/.")
         tests = named_sets(folders.pop("test"))
         self._tests.update(tests)
-        tested = {file: name for name, test in tests.items() for file in test.file_hashes}
+        tested = {file: name for name, test in tests.items() for file in test.part_hashes}
         for role, folder in folders.items():
             self._sources[role] = source = LmdbSet(folder)
             if role == "validation":
                 source.require_labels()
-            if shared := tested.keys() & source.file_hashes:
+            if shared := tested.keys() & source.part_hashes:
                 raise StrcrError(
                     f"{folder} holds the test set {tested[shared.pop()]}, whose score it would spoil."
                 )

@@ -2,8 +2,8 @@
 
 import functools
 import hashlib
-import io
 import os
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,16 +11,17 @@ from typing import Any
 
 import numpy as np
 
-from strcr.data.crops import Crops, Indices, decode_all
+from strcr.data.crops import Indices
+from strcr.data.stored_set import StoredSet
 from strcr.errors import StrcrError
 from strcr.storage import cache_folder, digest
 
 REMEMBER_HASH_FROM = 2**30  # bytes; smaller files are hashed afresh, in under a second
 
 
-class LmdbSet:
+class LmdbSet(StoredSet):
     def __init__(self, folder: Path) -> None:
-        self.folder = folder.parent if folder.name == "data.mdb" else folder
+        self.path = self.folder = folder.parent if folder.name == "data.mdb" else folder
         if not folder.exists():
             raise StrcrError(f"{folder} does not exist.")
         found = (Path(at) for at, _, files in os.walk(self.folder, followlinks=True) if "data.mdb" in files)
@@ -37,33 +38,15 @@ class LmdbSet:
     def __str__(self) -> str:
         return f"LMDB, content {self.fingerprint}"
 
-    def read(self, indices: Indices) -> Crops:
-        images = [None if value is None else io.BytesIO(value) for value in self._values(b"image", indices)]
-        return decode_all(images, [_as_text(value) for value in self._values(b"label", indices)])
+    def images(self, indices: Indices) -> list[bytes | None]:
+        return self._values(b"image", indices)
 
-    def require_labels(self) -> "LmdbSet":
-        values = self._values(b"label", np.arange(len(self)))
-        labels = [_as_text(value) for value in values]
-        blank = not any(labels)  # a few empty labels may well mean crops without text
-        faults = {
-            "no label": [index for index, value in enumerate(values) if blank or value is None],
-            "a label that is not UTF-8": [index for index, label in enumerate(labels) if "\ufffd" in label],
-        }
-        for fault, found in faults.items():
-            if found:
-                raise StrcrError(
-                    f"{self.folder} cannot be scored: {len(found):,} of its {len(self):,} crops have "
-                    f"{fault}, the first being number {found[0] + 1}."
-                )
-        return self
+    def labels(self, indices: Indices) -> list[str | None]:
+        return [None if value is None else _as_text(value) for value in self._values(b"label", indices)]
 
     @functools.cached_property
-    def file_hashes(self) -> list[str]:
+    def part_hashes(self) -> list[str]:
         return [_hash_file(part / "data.mdb") for part in self.parts]
-
-    @property
-    def fingerprint(self) -> str:
-        return digest(self.file_hashes)
 
     def _values(self, kind: bytes, indices: Indices) -> list[bytes | None]:
         values: list[bytes | None] = [None] * len(indices)
@@ -76,8 +59,8 @@ class LmdbSet:
         return values
 
 
-def _as_text(label: bytes | None) -> str:
-    return (label or b"").decode("utf-8-sig", "replace").strip()
+def _as_text(label: bytes) -> str:
+    return unicodedata.normalize("NFC", label.decode("utf-8-sig", "replace").strip())
 
 
 @contextmanager
