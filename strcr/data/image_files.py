@@ -1,44 +1,55 @@
-"""Image files named on the command line."""
+"""Image files in folders."""
 
-from collections.abc import Iterable
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing
 from pathlib import Path
 
 from strcr.errors import StrcrError
 
-SUFFIXES = {
-    ".jpg",
-    ".jpeg",
-    ".jfif",
-    ".png",
-    ".bmp",
-    ".gif",
-    ".tif",
-    ".tiff",
-    ".webp",
-    ".avif",
-    ".ppm",
-    ".pgm",
-    ".pbm",
-}
+# Pillow cannot read the last two. They are listed so that a phone's photos are reported, not passed over.
+SUFFIXES = (
+    *(".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif", ".jp2"),
+    *(".ppm", ".pgm", ".pbm", ".heic", ".heif"),
+)
+
+
+def is_image_name(name: str) -> bool:
+    return name.lower().endswith(SUFFIXES)
+
+
+def files_below(folder: Path) -> Iterator[str]:
+    """In no order, through links to folders, and without hidden files such as macOS's `._a.jpg`."""
+
+    def walk(at: str, above: tuple[str, ...]) -> Iterator[str]:
+        if (real := os.path.realpath(at)) not in above:  # a link may lead in a circle
+            with os.scandir(at) as entries:
+                for entry in entries:
+                    if not entry.name.startswith("."):
+                        yield from walk(entry.path, (*above, real)) if entry.is_dir() else (entry.path,)
+
+    return walk(str(folder), ())
+
+
+def images_below(folder: Path) -> Iterator[str]:
+    """Sorted by path. SQLite sorts on disk, so a million names take no more memory than a thousand."""
+    names = ((os.fsencode(file),) for file in files_below(folder) if is_image_name(file))
+    with closing(sqlite3.connect("", check_same_thread=False)) as database:
+        database.execute("create table files (name blob)")
+        database.executemany("insert into files values (?)", names)
+        for (name,) in database.execute("select name from files order by name"):
+            yield os.fsdecode(name)
 
 
 def find_images(paths: Iterable[Path]) -> list[Path]:
-    """Files as given, and the images in and below folders, without hidden files such as macOS's `._a.jpg`."""
+    """Files as given, and the images in and below folders."""
     found = []
     for path in paths:
         if not path.exists():
             raise StrcrError(f"{path} does not exist.")
-        if not path.is_dir():
-            found.append(path)
-            continue
-        inside = [
-            file
-            for file in path.rglob("*")
-            if file.suffix.lower() in SUFFIXES
-            and not any(part.startswith(".") for part in file.parts[len(path.parts) :])
-            and not file.is_dir()
-        ]
+        inside = [Path(file) for file in images_below(path)] if path.is_dir() else [path]
         if not inside:
             raise StrcrError(f"{path} holds no image files. To score an LMDB, use `strcr eval`.")
-        found += sorted(inside, key=str)
+        found += inside
     return found

@@ -1,0 +1,63 @@
+"""An image's bytes, checked for damage at a fraction of the cost of decoding it."""
+
+import os
+import stat
+import struct
+import zlib
+
+import simplejpeg
+
+from strcr.data.images import MAX_PIXELS, TOO_LARGE, UnreadableImage, open_image
+
+MAX_BYTES = 8 * MAX_PIXELS  # four uncompressed 16-bit channels
+MISSING = "missing image"
+PNG_START = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
+
+
+def intact_bytes(image: str | bytes) -> bytes:
+    """The quick checks can only accept. What they doubt is left to the loader that training uses."""
+    content = image if isinstance(image, bytes) else _read(image)
+    if not (_is_whole_png(content) if content.startswith(PNG_START) else _is_whole_jpeg(content)):
+        open_image(content)
+    return content
+
+
+def _read(path: str) -> bytes:
+    try:
+        status = os.stat(path)  # noqa: PTH116 - making a Path takes as long as reading a crop
+        if not stat.S_ISREG(status.st_mode):
+            raise UnreadableImage(MISSING, path)
+        if status.st_size > MAX_BYTES:
+            raise UnreadableImage(TOO_LARGE, path)
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+            return file.read()
+    except OSError as error:
+        reason = MISSING if isinstance(error, FileNotFoundError | NotADirectoryError) else str(error.strerror)
+        raise UnreadableImage(reason, path) from None
+
+
+def _is_whole_jpeg(content: bytes) -> bool:
+    """Decoding in grey at an eighth of the size still reads every coefficient."""
+    try:
+        height, width, _, _ = simplejpeg.decode_jpeg_header(content)
+        if not 0 < height * width <= MAX_PIXELS:
+            return False
+        simplejpeg.decode_jpeg(content, "GRAY", min_height=1, min_width=1, strict=True)
+    except (ValueError, KeyError, IndexError):
+        return False
+    return True
+
+
+def _is_whole_png(content: bytes) -> bool:
+    """Every chunk, up to the closing one, matches its checksum."""
+    start, has_pixels = 8, False
+    while start + 12 <= len(content):
+        length, kind = struct.unpack_from(">I4s", content, start)
+        end = start + 8 + length
+        if zlib.crc32(content[start + 4 : end]).to_bytes(4) != content[end : end + 4]:
+            return False
+        if kind == b"IEND":
+            width, height = struct.unpack_from(">II", content, len(PNG_START))
+            return has_pixels and 0 < int(width * height) <= MAX_PIXELS
+        start, has_pixels = end + 4, has_pixels or kind == b"IDAT"
+    return False
