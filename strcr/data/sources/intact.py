@@ -1,20 +1,67 @@
-"""An image's bytes, checked for damage at a fraction of the cost of decoding it."""
+"""The rows' images as bytes, checked for damage at a fraction of the cost of decoding them."""
 
+import itertools
 import os
 import stat
 import struct
 import zlib
+from collections import deque
+from collections.abc import Iterable, Iterator
 
 import simplejpeg
 
 from strcr.data.images import MAX_PIXELS, TOO_LARGE, UnreadableImage, open_image
+from strcr.data.parallel import ordered_map
+from strcr.data.sources.rows import Rejections, Row
 
 MAX_BYTES = 8 * MAX_PIXELS  # four uncompressed 16-bit channels
 MISSING = "missing image"
 PNG_START = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
+ROWS_ALONE = 20_000  # fewer do not repay starting workers
+BATCH_BYTES = 2**20
 
 
-def intact_bytes(image: str | bytes) -> bytes:
+def intact_records(source: Iterable[Row], rejections: Rejections) -> Iterator[tuple[bytes, str | None]]:
+    """Each usable row's image and label, in order. The others are added to `rejections`."""
+    for row, outcome in _outcomes(iter(source)):
+        if isinstance(outcome, bytes):
+            yield outcome, row.label
+        else:
+            rejections.add(row, outcome)
+
+
+def _outcomes(rows: Iterator[Row]) -> Iterator[tuple[Row, bytes | str]]:
+    size = 0
+    for row in itertools.islice(rows, ROWS_ALONE):
+        outcome = _bytes_or_reason(row.image, row.problem)
+        size += len(outcome)
+        yield row, outcome
+    length = min(1000, 1 + BATCH_BYTES * ROWS_ALONE // (size + 1))
+    waiting: deque[list[Row]] = deque()
+
+    def jobs() -> Iterator[list[tuple[str | bytes | None, str | None]]]:
+        while batch := list(itertools.islice(rows, length)):
+            waiting.append(batch)
+            yield [(row.image, row.problem) for row in batch]
+
+    if following := next(rows, None):
+        rows = itertools.chain([following], rows)
+        for outcomes in ordered_map(_check_batch, jobs(), parallel=True):
+            yield from zip(waiting.popleft(), outcomes, strict=True)
+
+
+def _check_batch(batch: list[tuple[str | bytes | None, str | None]]) -> list[bytes | str]:
+    return list(itertools.starmap(_bytes_or_reason, batch))
+
+
+def _bytes_or_reason(image: str | bytes | None, problem: str | None) -> bytes | str:
+    try:
+        return problem or _intact_bytes(image or b"")
+    except UnreadableImage as error:
+        return error.reason
+
+
+def _intact_bytes(image: str | bytes) -> bytes:
     """The quick checks can only accept. What they doubt is left to the loader that training uses."""
     content = image if isinstance(image, bytes) else _read(image)
     if not (_is_whole_png(content) if content.startswith(PNG_START) else _is_whole_jpeg(content)):
