@@ -1,33 +1,47 @@
 """A trained model, made ready to read."""
 
 import copy
+import dataclasses
 import itertools
+import logging
+import math
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple, Self
 
+import numpy as np
 import torch
-from PIL import Image
 from torch import Tensor
 
-from strcr.config import Config
+from strcr.config import PAPER_SIZE, Config
 from strcr.data.crops import Crops, Pixels, decode_all
-from strcr.errors import StrcrError
+from strcr.data.image_files import find_images
+from strcr.data.images import ImageSource
 from strcr.hardware import Hardware
 from strcr.model.decoder import Reading
 from strcr.model.file import load_model
 from strcr.model.trba import TRBA
 
+Images = ImageSource | Iterable[ImageSource]
+
+LARGE = (
+    10_000_000  # parameters; in a smaller network bf16 gains little, and its rounding varies with the batch
+)
+
+_log = logging.getLogger("strcr")
+
 
 class Word(NamedTuple):
     text: str
-    confidence: float
+    confidence: float  # the product of the characters' confidences and the end token's
     problem: str | None = None  # why the image could not be read
+    character_confidences: tuple[float, ...] = ()
+    path: str | None = None  # of an image that came from a file
 
 
 def as_tensor(images: Pixels, device: torch.device) -> Tensor:
-    """[N, 32, 100, 3] pixels as the model's [N, 3, 32, 100]."""
+    """[N, height, width, 3] pixels as the model's [N, 3, height, width]."""
     return torch.tensor(images, device=device).permute(0, 3, 1, 2)
 
 
@@ -35,45 +49,74 @@ class Recognizer:
     def __init__(self, model: TRBA, hardware: Hardware) -> None:
         self.hardware = hardware
         self.model = copy.deepcopy(model).freeze(hardware)
-        self.batch_size = 128 if hardware.device.type == "cpu" else 1024
+        self.image_size = model.architecture.image_size
+        paper_crops = 128 if hardware.device.type == "cpu" else 1024
+        self.batch_size = max(1, paper_crops * math.prod(PAPER_SIZE) // math.prod(self.image_size))
 
     @classmethod
     def load(cls, model: str | os.PathLike[str], device: str = "auto", precision: str = "auto") -> Self:
-        """From a run, a run's folder or a model file."""
+        """From a run, a run's folder, a model file or a checkpoint of the paper's authors."""
         checked = Config().replace(device=device, precision=precision)
-        return cls(load_model(model), Hardware.choose(checked.device, checked.precision))
+        hardware, network = Hardware.choose(checked.device, checked.precision), load_model(model)
+        if checked.precision == "auto" and sum(weight.numel() for weight in network.parameters()) <= LARGE:
+            hardware = dataclasses.replace(hardware, bf16=False)
+        return cls(network, hardware)
 
-    def read(self, images: Iterable[str | Path | Image.Image]) -> list[Word]:
-        """Read image files or Pillow images. One that cannot be opened is an error."""
-        listed = [images] if isinstance(images, str | Path | Image.Image) else list(images)
-        words = list(self.stream(listed))
-        for image, word in zip(listed, words, strict=True):
+    def read(self, images: Images) -> list[Word]:
+        """A word for each image: paths, folders, Pillow images or RGB arrays, alone or several.
+
+        An image that cannot be opened gives a word with a `problem`, and a warning in the log.
+        """
+        words = list(self.stream(images))
+        for place, word in enumerate(words):
             if word.problem:
-                raise StrcrError(f"Cannot read {image}: {word.problem}.")
+                _log.warning("Cannot read %s: %s.", word.path or f"images[{place}]", word.problem)
         return words
 
-    def stream(self, images: Iterable[str | Path | Image.Image]) -> Iterator[Word]:
-        """Like `read`, in constant memory. An image that cannot be opened gives a word with a `problem`."""
-        sources = (image if isinstance(image, Image.Image) else Path(image) for image in images)
+    def stream(self, images: Images) -> Iterator[Word]:
+        """Like `read`, but a batch at a time and without the warnings."""
+        sources = _each_image(images)
         while batch := list(itertools.islice(sources, self.batch_size)):
-            yield from self.read_crops(decode_all(batch, [""] * len(batch)))
+            words = self.read_crops(decode_all(batch, [""] * len(batch), self.image_size))
+            for source, word in zip(batch, words, strict=True):
+                yield word._replace(path=str(source)) if isinstance(source, str | Path) else word
 
     def read_crops(self, crops: Crops) -> list[Word]:
         words: list[Word] = []
         for start in range(0, len(crops), self.batch_size):
-            reading = self.inspect(crops.images[start : start + self.batch_size])
-            words += map(
-                Word, self.model.charset.decode(reading.tokens.tolist()), reading.confidence.tolist()
-            )
+            words += self.words(self.inspect(crops.images[start : start + self.batch_size]))
         for row, problem in crops.problems.items():
             words[row] = Word("", 0.0, problem)
         return words
+
+    def words(self, reading: Reading) -> list[Word]:
+        texts = self.model.charset.decode(reading.tokens.tolist())
+        by_step = reading.logits.softmax(2).amax(2).tolist()
+        return [
+            Word(text, math.prod(steps[: len(text) + 1]), None, tuple(steps[: len(text)]))
+            for text, steps in zip(texts, by_step, strict=True)
+        ]
 
     @torch.inference_mode()
     def inspect(self, images: Pixels) -> Reading:
         """Everything that the decoder computes for one batch: logits, tokens and attention."""
         reading: Reading = self.model(as_tensor(images, self.hardware.device), self.hardware.bf16)
         return reading
+
+
+def _each_image(images: Images) -> Iterator[ImageSource]:
+    if isinstance(images, np.ndarray):
+        is_one = images.ndim < 4 and images.dtype.kind not in "OU"  # not a stack, nor an array of paths
+    else:
+        is_one = (
+            isinstance(images, str | bytes) or hasattr(images, "read") or not isinstance(images, Iterable)
+        )
+    for image in [images] if is_one else images:  # type: ignore[union-attr]
+        if isinstance(image, str | os.PathLike):
+            path = Path(image).expanduser()
+            yield from find_images([path]) if os.path.isdir(path) else [path]  # noqa: PTH112 - never raises
+        else:
+            yield image  # type: ignore[misc]
 
 
 load = Recognizer.load

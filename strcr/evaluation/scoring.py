@@ -102,8 +102,8 @@ def evaluate(recognizer: Recognizer, sets: Mapping[str, CropSet], protocol: str 
     with progress_bar("scoring", sum(map(len, sets.values())), "crop") as bar:
         for name, crop_set in sets.items():
             first = len(outcomes)
-            for crops in chunks(crop_set):
-                for label, (text, confidence, problem) in zip(
+            for crops in chunks(crop_set, recognizer.image_size):
+                for label, (text, confidence, problem, *_) in zip(
                     crops.labels, recognizer.read_crops(crops), strict=True
                 ):
                     score = 0.0 if problem else similarity(label, text, protocol)

@@ -10,11 +10,13 @@ import safetensors.torch
 
 from strcr.config import Architecture
 from strcr.errors import StrcrError
+from strcr.model.authors import load_checkpoint
+from strcr.model.blank import blank_model
 from strcr.model.trba import TRBA
 from strcr.storage import atomic_write, check_format
 
 MODEL = "model.safetensors"  # its name in a run's folder
-MODEL_FORMAT = 1
+MODEL_FORMAT = 2  # format 1 lacks image_size, which was always the default
 
 
 def save_model(model: TRBA, path: Path) -> None:
@@ -35,13 +37,18 @@ def model_file(model: str | os.PathLike[str]) -> Path:
 
 
 def load_model(model: str | os.PathLike[str]) -> TRBA:
+    """From a run, a run's folder, a model file or a checkpoint of the paper's authors."""
     path = model_file(model)
     try:
-        with safetensors.safe_open(path, "pt") as file:
+        weights = safetensors.torch.load_file(path)
+    except safetensors.SafetensorError:
+        return load_checkpoint(path).eval()
+    with safetensors.safe_open(path, "pt") as file:
+        try:
             header = json.loads((file.metadata() or {})["strcr"])
-    except (safetensors.SafetensorError, KeyError):
-        raise StrcrError(f"{path} is not a strcr model file, or is damaged.") from None
-    check_format(path, header["format"], MODEL_FORMAT)
-    network = TRBA(Architecture(**header["architecture"]))
-    network.load_state_dict(safetensors.torch.load_file(path))
+            check_format(path, header["format"], MODEL_FORMAT)
+            network = blank_model(Architecture(**header["architecture"]))
+            network.load_state_dict(weights)
+        except (KeyError, TypeError, ValueError, RuntimeError):
+            raise StrcrError(f"{path} is not a strcr model file, or is damaged.") from None
     return network.eval()
