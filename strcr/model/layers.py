@@ -1,11 +1,40 @@
 """The convolution unit that the rectifier and the ResNet share."""
 
+import functools
+
 import torch
 from torch import Tensor, nn
 
 from strcr.hardware import Hardware
+from strcr.model import winograd
+from strcr.model.frozen import PackedConvolution, WinogradConvolution
 
 Pair = int | tuple[int, int]
+
+# With less, the sums on pixels or on filters take back most of what Winograd's algorithm saves.
+WINOGRAD_CHANNELS = 256
+WINOGRAD_PIXELS = 800  # in the whole batch
+
+
+class Convolution(nn.Conv2d):
+    """Conv2d, computed by Winograd's algorithm where that is faster."""
+
+    def suits_winograd(self, dtype: torch.dtype) -> bool:
+        return (
+            min(self.in_channels, self.out_channels) >= WINOGRAD_CHANNELS
+            and (self.kernel_size, self.stride, self.padding) == ((3, 3), (1, 1), (1, 1))
+            and _has_kernels(dtype)
+            # AMX multiplies so fast that memory sets the pace, and Winograd's terms take more of it.
+            and not (dtype == torch.bfloat16 and torch.cpu._is_amx_tile_supported())
+        )
+
+    def forward(self, features: Tensor) -> Tensor:
+        # Fake tensors, with which models are traced and exported, are of a subclass.
+        if type(features) is Tensor and features.is_cpu and self.bias is None:
+            dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else features.dtype
+            if self.suits_winograd(dtype) and features.numel() >= WINOGRAD_PIXELS * self.in_channels:
+                return winograd.convolve(features.to(dtype), winograd.filter_terms(self.weight, dtype))
+        return super().forward(features)
 
 
 class ConvNorm(nn.Sequential):
@@ -21,33 +50,32 @@ class ConvNorm(nn.Sequential):
         relu: bool = True,
     ) -> None:
         super().__init__(
-            nn.Conv2d(inputs, outputs, kernel, stride, padding, bias=False), nn.BatchNorm2d(outputs)
+            Convolution(inputs, outputs, kernel, stride, padding, bias=False), nn.BatchNorm2d(outputs)
         )
         if relu:
             self.append(nn.ReLU(inplace=True))
 
     def freeze(self, hardware: Hardware) -> None:
         """Merge the BatchNorm into the convolution. For reading only."""
-        convolution, norm = self[0], self[1]
-        assert isinstance(convolution, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d)
-        self[0] = merged = nn.utils.fuse_conv_bn_eval(convolution, norm).to(hardware.dtype)
-        del self[1]
-        if hardware.is_bf16_cpu:
-            self[0] = PackedConvolution(merged, relu=len(self) > 1)
-            del self[1:]
+        convolution, norm, relu = self[0], self[1], len(self) > 2
+        assert isinstance(convolution, Convolution) and isinstance(norm, nn.BatchNorm2d)
+        merged, dtype = nn.utils.fuse_conv_bn_eval(convolution, norm), hardware.dtype
+        weight, bias = merged.weight, merged.bias
+        assert bias is not None and not isinstance(merged.padding, str)
+        if hardware.device.type != "cpu" or not _has_kernels(dtype):
+            self[0] = merged.to(dtype)
+            del self[1]
+            return
+        if merged.suits_winograd(dtype):
+            self[0] = WinogradConvolution(weight, bias, dtype, relu)
+        else:
+            geometry = (merged.padding, merged.stride, merged.dilation, merged.groups)
+            self[0] = PackedConvolution(weight.to(dtype), bias.to(dtype), geometry, relu)
+        del self[1:]
 
 
-class PackedConvolution(nn.Module):
-    """Keeps weights in oneDNN's own layout. Conv2d rearranges them at each call, slow for one crop."""
-
-    def __init__(self, convolution: nn.Conv2d, relu: bool) -> None:
-        super().__init__()
-        self._geometry = (convolution.padding, convolution.stride, convolution.dilation, convolution.groups)
-        self._weight = torch.ops.mkldnn._reorder_convolution_weight(convolution.weight, *self._geometry)
-        self._bias, self._then = convolution.bias, "relu" if relu else "none"
-
-    def forward(self, features: Tensor) -> Tensor:
-        convolved: Tensor = torch.ops.mkldnn._convolution_pointwise(
-            features.bfloat16(), self._weight, self._bias, *self._geometry, self._then, [], ""
-        )
-        return convolved
+@functools.cache
+def _has_kernels(dtype: torch.dtype) -> bool:
+    """Whether this is an x86 processor on which oneDNN computes in `dtype` without emulating it."""
+    is_native = dtype == torch.float32 or (dtype == torch.bfloat16 and torch.cpu._is_avx512_bf16_supported())
+    return is_native and torch.backends.mkldnn.is_available() and torch.cpu._is_avx2_supported()
