@@ -5,6 +5,7 @@ import difflib
 import re
 import string
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import pydantic
@@ -116,7 +117,7 @@ class Consistency:
     projection: bool = True
     """Pass the online model's unlabeled branch through the projection."""
     joint_batch: bool = False
-    """The online model skips dropped crops, and takes kept ones in one batch with the labeled crops."""
+    """The online model takes labeled and unlabeled crops in one batch. A CPU also skips the dropped ones."""
     consistency_weight: Weight = 1.0
     """Weight of the consistency loss."""
     alignment_weight: Weight = 0.01
@@ -203,6 +204,10 @@ class Execution:
     """An image, or a folder of them, to render words on in place of the built-in photos."""
     device: Annotated[str, AnyCase, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = "auto"
     """`auto`, `cpu`, `cuda` or `cuda:N`."""
+    processes: Annotated[int, Field(ge=1, le=64)] = 1
+    """Processes on this machine that share each batch, with a GPU each. Under torchrun, it has no say."""
+    launch: Annotated[Literal["auto", "compiled", "graphs", "eager"], AnyCase] = "auto"
+    """A GPU replays a step as CUDA `graphs`, also `compiled`, or is `eager`. `auto` compiles long runs."""
     checkpoint_seconds: Weight = 300
     """Time between checkpoints."""
     cache_crops: Count = 1_000_000
@@ -225,6 +230,8 @@ class Config(Execution, Consistency, Recipe, Architecture):
         check_names("setting", settings, known)
         if not isinstance(settings.get("charset", ""), str):  # papermill has dropped any leading zero by now
             raise StrcrError("Give charset as text. With papermill, write -p settings charset=0123456789.")
+        if settings.get("start_from") and not settings.keys() >= set(_names(Architecture)):
+            settings = _going_on_from(settings) | settings
         try:
             return Config(**(known | settings))
         except pydantic.ValidationError as error:
@@ -270,6 +277,15 @@ class Config(Execution, Consistency, Recipe, Architecture):
         if not self.warm_steps:
             ignored.update(["warm_batch", "warm_optimizer", "warm_learning_rate"])
         return {name: value for name, value in dataclasses.asdict(self).items() if name not in ignored}
+
+
+def _going_on_from(settings: dict[str, Any]) -> dict[str, Any]:
+    """What a start model supplies, unless the settings say otherwise."""
+    from strcr.model.file import load_model  # here, since it brings in torch
+
+    architecture = load_model(Path(settings["start_from"]).expanduser()).architecture
+    knows_charset = set(settings.get("charset", "")) <= set(architecture.charset)
+    return dataclasses.asdict(architecture) | ({"warm_steps": 0} if knows_charset else {})
 
 
 def _names(group: type) -> list[str]:

@@ -1,10 +1,14 @@
 """The device, and the number format that is fastest on it."""
 
+import importlib.util
 import os
 import platform
+import shutil
 from dataclasses import dataclass
 
 import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
 
 from strcr.errors import StrcrError
 
@@ -13,6 +17,8 @@ from strcr.errors import StrcrError
 class Hardware:
     device: torch.device
     bf16: bool
+    # A GPU masks what a CPU skips: with fixed shapes and no look at the results, a step can be recorded.
+    fixed_shapes: bool = False
 
     @classmethod
     def choose(cls, device: str = "auto", precision: str = "auto") -> "Hardware":
@@ -24,7 +30,8 @@ class Hardware:
         ):
             raise StrcrError(f"No device '{device}' here: PyTorch sees {torch.cuda.device_count()} GPUs.")
         chosen = torch.device(device)
-        return cls(chosen, _has_native_bf16(chosen) if precision == "auto" else precision == "bf16")
+        bf16 = _has_native_bf16(chosen) if precision == "auto" else precision == "bf16"
+        return cls(chosen, bf16, fixed_shapes=kind == "cuda")
 
     @property
     def dtype(self) -> torch.dtype:
@@ -37,12 +44,31 @@ class Hardware:
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16)
 
+    def upload(self, values: ArrayLike | Tensor) -> Tensor:
+        """To the device. From pinned memory, the copy queues behind the GPU's work and the host goes on."""
+        tensor = torch.as_tensor(values)
+        if self.device.type == "cuda" and tensor.is_cpu:
+            tensor = tensor.pin_memory()
+        return tensor.to(self.device, non_blocking=True)
+
+    def free_bytes(self) -> int:
+        return torch.cuda.mem_get_info(self.device)[0]
+
+    def can_compile(self) -> bool:
+        """Triton needs a C compiler, and a card no older than Ampere."""
+        has_tools = importlib.util.find_spec("triton") and any(map(shutil.which, ["gcc", "clang"]))
+        return self.device.type == "cuda" and _has_native_bf16(self.device) and bool(has_tools)
+
     def __str__(self) -> str:
         if self.device.type == "cuda":
             name = torch.cuda.get_device_name(self.device)
         else:
             name = f"{platform.machine()} CPU, {torch.get_num_threads()} of {os.cpu_count()} threads"
         return f"{name}, {'bf16' if self.bf16 else 'fp32'}"
+
+
+def gpus() -> list[str]:
+    return [f"cuda:{index}" for index in range(torch.cuda.device_count())]
 
 
 def _has_native_bf16(device: torch.device) -> bool:

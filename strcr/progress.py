@@ -1,5 +1,6 @@
 """Progress bars, which go to standard error unless a notebook takes them over."""
 
+import os
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -21,4 +22,5 @@ def progress_bar(title: str, total: int, unit: str, done: int = 0) -> "tqdm[Any]
         mininterval=interval,
         maxinterval=60,
         miniters=1,
+        disable=os.environ.get("LOCAL_RANK", "0") != "0",  # under torchrun, one bar a machine
     )

@@ -10,7 +10,8 @@ from tiny import CPU, END, PAD, SPACE, TINY, UNKNOWN, crops, lively_model, plain
 from torch.testing import assert_close
 
 from strcr.consistency.alignment import alignment_loss, confident_characters
-from strcr.consistency.losses import consistency_loss, ctc_loss, sharpen, supervised_loss
+from strcr.consistency.ctc import ctc_loss
+from strcr.consistency.losses import consistency_loss, sharpen, supervised_loss
 from strcr.consistency.objective import Views, objective
 from strcr.consistency.target import PseudoLabels, TargetModel, confidence_filter
 from strcr.model.decoder import Reading

@@ -40,6 +40,6 @@ def warp(crops: Tensor, matrices: Tensor) -> Tensor:
     """Resample crops [N, 3, H, W]; uncovered pixels are black."""
     height, width = crops.shape[2:]
     y, x = ((torch.arange(size, device=crops.device) * 2 + 1) / size - 1 for size in (height, width))
-    across, down, shift = matrices.to(crops.device)[:, :, :, None, None].unbind(2)
+    across, down, shift = matrices[:, :, :, None, None].unbind(2)
     grid = (across * x + (down * y[:, None] + shift)).permute(0, 2, 3, 1)  # far quicker than affine_grid
     return functional.grid_sample(crops, grid, align_corners=False).round_()

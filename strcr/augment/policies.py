@@ -5,6 +5,7 @@ Draws are made on the CPU, so the device never waits and a seed gives the same v
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -31,10 +32,10 @@ class Operation:
         return torch.from_numpy(magnitudes.astype(np.float32))
 
     def apply(self, crops: Tensor, magnitudes: Tensor, aspects: Tensor) -> Tensor:
-        """Float crops [N, 3, H, W], with magnitudes [N] and aspect ratios [N] on the CPU."""
+        """Float crops [N, 3, H, W], with magnitudes [N] and aspect ratios [N]."""
         if self.is_geometry:
             return geometry.warp(crops, self.function(magnitudes, aspects))
-        return self.function(crops, magnitudes.to(crops.device, non_blocking=True).view(-1, 1, 1, 1))
+        return self.function(crops, magnitudes.view(-1, 1, 1, 1))
 
 
 WEAK = (
@@ -60,33 +61,75 @@ STRONG_GEOMETRY = (
     Operation("TranslateX", geometry.translate_x, (0.1, 0.18), is_geometry=True),
     Operation("TranslateY", geometry.translate_y, (0.1, 0.18), is_geometry=True),
 )
+# A policy is a row of stages. In each, a crop draws one of the stage's operations.
+STAGES: dict[str, Sequence[Sequence[Operation]]] = {
+    "none": (),
+    "weak": [[operation] for operation in WEAK],
+    "strong": (STRONG_GEOMETRY, STRONG_GEOMETRY, STRONG_COLOUR, STRONG_COLOUR),
+}
+
+
+class Draws(NamedTuple):
+    choices: Tensor  # [stages, N]: which operation; a number past the last leaves the crop alone
+    magnitudes: Tensor  # [stages, N]
 
 
 def augment(policy: str, crops: Tensor, aspects: Tensor, random: Generator) -> Tensor:
-    """A view of uint8 crops [N, 3, H, W], as floats from 0 to 255. Every crop has its own draw."""
+    """A view of uint8 crops [N, 3, H, W] on the CPU, as floats from 0 to 255."""
+    return apply_draws(policy, crops, aspects, draw(policy, len(crops), random))
+
+
+def draw(policy: str, count: int, random: Generator) -> Draws:
+    """Every crop has its own draw. StrongAug applies each drawn operation with probability 0.5."""
+    stages = STAGES[policy]
+    choices, magnitudes = np.zeros((len(stages), count), np.int64), np.zeros((len(stages), count), np.float32)
+    for stage, operations in enumerate(stages):
+        if policy == "strong":
+            choices[stage] = random.integers(2 * len(operations), size=count)
+        for choice, operation in enumerate(operations):
+            chosen = np.flatnonzero(choices[stage] == choice)
+            magnitudes[stage, chosen] = operation.draw(len(chosen), random).numpy()
+    return Draws(torch.from_numpy(choices), torch.from_numpy(magnitudes))
+
+
+def apply_draws(
+    policy: str, crops: Tensor, aspects: Tensor, draws: Draws, fixed_shapes: bool = False
+) -> Tensor:
     views = crops.contiguous().to(torch.float32, copy=True)
     if policy == "weak":
-        draws = [operation.draw(len(views), random) for operation in WEAK]
-        size = CPU_CHUNK if views.is_cpu else len(views)
+        size = len(views) if fixed_shapes else CPU_CHUNK
         for rows in (slice(start, start + size) for start in range(0, len(views), size)):
             chunk = views[rows]
-            for operation, magnitudes in zip(WEAK, draws, strict=True):
+            for operation, magnitudes in zip(WEAK, draws.magnitudes, strict=True):
                 chunk = operation.apply(chunk, magnitudes[rows], aspects[rows])
             views[rows] = chunk
-    elif policy == "strong":
-        for operations in (STRONG_GEOMETRY, STRONG_GEOMETRY, STRONG_COLOUR, STRONG_COLOUR):
-            _apply_one_of(operations, views, aspects, random)
+        return views
+    apply_stage = _apply_to_all if fixed_shapes else _apply_to_chosen
+    for operations, choices, magnitudes in zip(STAGES[policy], *draws, strict=True):
+        views = apply_stage(operations, views, aspects, choices, magnitudes)
     return views
 
 
-def _apply_one_of(operations: Sequence[Operation], views: Tensor, aspects: Tensor, random: Generator) -> None:
-    """In place: each crop draws one operation, and has it applied with probability 0.5."""
-    choices = random.integers(2 * len(operations), size=len(views))
+def _apply_to_chosen(
+    operations: Sequence[Operation], views: Tensor, aspects: Tensor, choices: Tensor, magnitudes: Tensor
+) -> Tensor:
     for choice, operation in enumerate(operations):
-        chosen = torch.from_numpy(np.flatnonzero(choices == choice))
-        if len(chosen):
-            rows = chosen.to(views.device, non_blocking=True)
-            magnitudes = operation.draw(len(chosen), random)
-            views.index_copy_(
-                0, rows, operation.apply(views.index_select(0, rows), magnitudes, aspects[chosen])
-            )
+        if len(rows := (choices == choice).nonzero()[:, 0]):
+            changed = operation.apply(views.index_select(0, rows), magnitudes[rows], aspects[rows])
+            views.index_copy_(0, rows, changed)
+    return views
+
+
+def _apply_to_all(
+    operations: Sequence[Operation], views: Tensor, aspects: Tensor, choices: Tensor, magnitudes: Tensor
+) -> Tensor:
+    """The same views with fixed shapes: all crops meet every operation, and each keeps the one it drew."""
+    if operations[0].is_geometry:  # choose among the matrices, and warp once
+        matrices = torch.stack([operation.function(magnitudes, aspects) for operation in operations])
+        own = matrices[choices % len(operations), torch.arange(len(views), device=views.device)]
+        return torch.where((choices < len(operations)).view(-1, 1, 1, 1), geometry.warp(views, own), views)
+    result = views
+    for choice, operation in enumerate(operations):
+        changed = operation.apply(views, magnitudes, aspects)
+        result = torch.where((choices == choice).view(-1, 1, 1, 1), changed, result)
+    return result

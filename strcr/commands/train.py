@@ -9,7 +9,9 @@ from strcr.errors import StrcrError
 
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_preset(parser)
-    parser.add_argument("--data", metavar="DIR", help="a data folder (default: simulated data)")
+    parser.add_argument(
+        "--data", metavar="DIR", help="a data folder, or unlabeled crops (default: simulated data)"
+    )
     parser.add_argument("--out", metavar="RUN", help="the run's folder (default: one under runs/)")
     parser.add_argument("--supervised", action="store_true", help="train the supervised twin")
     options.add_settings(parser)
@@ -22,10 +24,13 @@ def run(arguments: Namespace) -> int:
     config = preset(arguments.preset, **settings)
 
     from strcr.data.batches import describe_skips
+    from strcr.training.ranks import Ranks
     from strcr.training.train import train
 
     run = train(config.supervised_twin() if arguments.supervised else config, arguments.out)
-    print(run.results)
+    if not Ranks.launched().leads:
+        return 0
+    print(run.results if run.tested_on else "The data has no test set, so there is no score.")
     if run.simulated:
         print("The data is simulated: these scores say nothing about real images. Give --data to use yours.")
     for role, skipped in run.summary["skipped"].items():

@@ -12,14 +12,6 @@ def supervised_loss(logits: Tensor, tokens: Tensor) -> Tensor:
     return functional.cross_entropy(logits.flatten(0, 1), tokens.flatten(), ignore_index=PAD)
 
 
-def ctc_loss(logits: Tensor, tokens: Tensor, lengths: Tensor) -> Tensor:
-    """CTC on the encoder's columns, per character. `lengths` leaves out the end token; PAD is the blank."""
-    log_probabilities = logits.log_softmax(2).transpose(0, 1)
-    columns = lengths.new_full(lengths.shape, logits.shape[1])
-    total = functional.ctc_loss(log_probabilities, tokens, columns, lengths, PAD, "sum", zero_infinity=True)
-    return total / int(lengths.sum())
-
-
 def sharpen(logits: Tensor, temperature: float) -> Tensor:
     return (logits / temperature).softmax(-1)
 

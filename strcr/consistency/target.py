@@ -30,8 +30,8 @@ class TargetModel:
         torch._foreach_copy_(*self._statistics)
 
     @torch.no_grad()
-    def read(self, crops: Tensor, bf16: bool = False) -> Reading:
-        reading: Reading = self.model(crops, bf16)
+    def read(self, crops: Tensor, bf16: bool = False, fixed_shapes: bool = False) -> Reading:
+        reading: Reading = self.model(crops, bf16, fixed_shapes)
         return reading
 
 

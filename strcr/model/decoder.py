@@ -1,5 +1,6 @@
 """The attention decoder and its projection."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -18,7 +19,7 @@ class Decoding(NamedTuple):
 
 class Reading(NamedTuple):
     logits: Tensor  # [N, T, classes]
-    tokens: Tensor  # [N, T], padded after the end token
+    tokens: Tensor  # [N, T]; those after the end token hold no meaning
     decoding: Decoding
 
     @property
@@ -59,51 +60,63 @@ class Decoder(nn.Module):
         logits: Tensor = self.classifier(self.projection(states) if project else states)
         return logits
 
-    def follow(self, columns: Tensor, tokens: Tensor, lengths: Tensor) -> Decoding:
-        """Teacher forcing: step t is fed token t - 1. `lengths`, on the CPU, counts each row's steps.
+    def follow(self, columns: Tensor, tokens: Tensor, lengths: Tensor | None = None) -> Decoding:
+        """Teacher forcing: step t is fed token t - 1. `lengths` counts each row's steps.
 
         Rows are sorted by length and leave the batch as they end, so no step past a word is computed.
+        Without `lengths`, every row takes every step, and shapes are fixed.
         """
+        previous = nn.functional.pad(tokens[:, :-1], (1, 0), value=START)
+        if lengths is None:
+            steps = self._unroll(columns, self.embedding(previous).unbind(1))
+            return Decoding(*(torch.stack(part, 1) for part in steps))
         count, width = tokens.shape
-        lengths, order = lengths.sort(descending=True, stable=True)
+        lengths, order = lengths.cpu().sort(descending=True, stable=True)
         going = torch.arange(width)[:, None] < lengths
         places = (torch.arange(width)[:, None] * count + order)[going].to(tokens.device)
-        previous = nn.functional.pad(tokens[:, :-1], (1, 0), value=START).T.flatten()[places]
-        columns = columns.index_select(0, order.to(columns.device))
+        fed = self.embedding(previous.T.flatten()[places]).split(going.sum(1)[: lengths[0]].tolist())
+        steps = self._unroll(columns.index_select(0, order.to(columns.device)), fed)
+        return Decoding(*(_spread(torch.cat(part), places, width, count) for part in steps))
+
+    def _unroll(self, columns: Tensor, fed: Sequence[Tensor]) -> list[tuple[Tensor, ...]]:
+        """The states, glimpses and attention of each step. A step with fewer rows drops the last ones."""
         keys, (state, memory) = self.key(columns), _blank_state(columns)
         steps = []
-        for embedded in self.embedding(previous).split(going.sum(1)[: lengths[0]].tolist()):
+        for embedded in fed:
             if (active := len(embedded)) < len(state):
                 columns, keys, state, memory = (part[:active] for part in (columns, keys, state, memory))
             state, memory, glimpse, attention = self._step(columns, keys, embedded, state, memory)
             steps.append((state, glimpse, attention))
-        return Decoding(
-            *(_spread(torch.cat(part), places, width, count) for part in zip(*steps, strict=True))
-        )
+        return list(zip(*steps, strict=True))
 
     def read(self, columns: Tensor, max_steps: int, project: bool = False, stop: bool = True) -> Reading:
-        """Greedy decoding. A row leaves the batch at its end token, unless `stop` is off."""
+        """Greedy decoding. A row leaves at its end token, unless `stop` is off: then shapes are fixed."""
         count = len(columns)
         keys, (state, memory) = self.key(columns), _blank_state(columns)
         rows = torch.arange(count, device=columns.device)
         token = torch.full_like(rows, START)
-        steps = []
+        steps, places = [], []
         for step in range(max_steps):
             state, memory, glimpse, attention = self._step(
                 columns, keys, self.embedding(token), state, memory
             )
             logits = self.classify(state, project)
             token = logits.argmax(1)
-            steps.append((rows + step * count, logits, token, state, glimpse, attention))
-            going = (token != END).nonzero()[:, 0] if stop else rows
+            steps.append((logits, token, state, glimpse, attention))
+            if not stop:
+                continue
+            places.append(rows + step * count)
+            going = (token != END).nonzero()[:, 0]
             if not len(going):
                 break
             if len(going) < len(rows):
                 rows, token, columns, keys, state, memory = (
                     part.index_select(0, going) for part in (rows, token, columns, keys, state, memory)
                 )
-        places, *parts = (torch.cat(part) for part in zip(*steps, strict=True))
-        logits, tokens, *decoding = (_spread(part, places, len(steps), count) for part in parts)
+        logits, tokens, *decoding = (
+            _spread(torch.cat(part), torch.cat(places), len(steps), count) if stop else torch.stack(part, 1)
+            for part in zip(*steps, strict=True)
+        )
         return Reading(logits, tokens, Decoding(*decoding))
 
     def _step(

@@ -16,7 +16,7 @@ from strcr.model.sequence import BiLSTM
 
 
 class TRBA(nn.Module):
-    """Takes crops as [N, 3, 32, 100] with values from 0 to 255."""
+    """Takes crops as [N, 3, height, width] with values from 0 to 255."""
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
@@ -31,7 +31,7 @@ class TRBA(nn.Module):
         self.ctc_head = nn.Linear(hidden, len(self.charset)) if architecture.ctc_head else None
 
     def encode(self, *batches: Tensor, bf16: bool = False) -> Tensor:
-        """[all N, 26, hidden], in fp32. Each batch has BatchNorm statistics of its own."""
+        """[all N, columns, hidden], in fp32. Each batch has BatchNorm statistics of its own."""
         features = []
         with torch.autocast(batches[0].device.type, torch.bfloat16, enabled=bf16):
             for crops in batches:
@@ -43,8 +43,9 @@ class TRBA(nn.Module):
             columns: Tensor = self.sequence(joined if joined.is_cpu else joined.float())
         return columns.float()
 
-    def forward(self, crops: Tensor, bf16: bool = False) -> Reading:
-        return self.decoder.read(self.encode(crops, bf16=bf16), self.architecture.max_length + 1)
+    def forward(self, crops: Tensor, bf16: bool = False, fixed_shapes: bool = False) -> Reading:
+        columns = self.encode(crops, bf16=bf16)
+        return self.decoder.read(columns, self.architecture.max_length + 1, stop=not fixed_shapes)
 
     def place(self, device: torch.device) -> Self:
         return self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload,no-any-return]

@@ -1,68 +1,124 @@
 """The models and optimizers of a run, and one step of training."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from strcr.augment.policies import augment
+from strcr.augment.policies import Draws, apply_draws, draw
 from strcr.config import Config
 from strcr.consistency.objective import Views, objective
 from strcr.consistency.target import TargetModel
 from strcr.data.batches import Batch
 from strcr.errors import StrcrError
-from strcr.evaluation.recognizer import as_tensor
 from strcr.hardware import Hardware
+from strcr.model.graphs import recorded
 from strcr.model.trba import TRBA
 from strcr.training.optimizers import build_optimizers, learning_rate
+from strcr.training.ranks import Ranks
+
+COMPILE_FROM = 20_000  # steps; a shorter run would not win back the minutes that compiling takes
 
 
 class Diverged(StrcrError):
     """The loss or its gradient is no longer finite."""
 
 
+class Unseen(NamedTuple):
+    """What one view is made from."""
+
+    images: Tensor  # uint8 [N, H, W, 3]
+    aspects: Tensor
+    draws: Draws
+
+
+class Loss(nn.Module):
+    """From stored crops to the loss. As one module of tensors, it can be recorded and put under DDP."""
+
+    def __init__(self, online: TRBA, target: TargetModel | None, config: Config, hardware: Hardware) -> None:
+        super().__init__()
+        self.online, self.target, self.config, self.hardware = online, target, config, hardware
+        self.policies = (config.labeled_augment, config.target_augment, config.online_augment)
+
+    def forward(self, tokens: Tensor, *sources: Unseen) -> dict[str, Tensor]:
+        labeled, *unlabeled = (
+            apply_draws(policy, images.permute(0, 3, 1, 2), aspects, draws, self.hardware.fixed_shapes)
+            for policy, (images, aspects, draws) in zip(self.policies, sources, strict=False)
+        )
+        views = Views(labeled, tokens.long(), *unlabeled)
+        terms = objective(self.online, self.target, views, self.config, self.hardware)
+        return {name: term if name == "loss" else term.detach() for name, term in terms.items()}
+
+
 class Learner:
-    def __init__(self, config: Config, hardware: Hardware, start: TRBA | None = None) -> None:
-        self.config, self.hardware = config, hardware
+    def __init__(
+        self, config: Config, hardware: Hardware, start: TRBA | None = None, ranks: Ranks | None = None
+    ) -> None:
+        self.config, self.hardware, self.ranks = config, hardware, ranks or Ranks()
         self.online = (start or _fresh_model(config)).place(hardware.device).train()
+        # DDP and CUDA graphs expect a gradient for every weight that asks for one.
+        self.online.decoder.projection.requires_grad_(config.consistency and config.projection)
         self.target = TargetModel(self.online, config.ema_decay) if config.consistency else None
         self._optimizers = build_optimizers(self.online, config, hardware.dtype)
         self._weights = list(self.online.parameters())
+        self._statistics = [buffer for name, buffer in self.online.named_buffers() if "running" in name]
+        self._loss: nn.Module | None = None
 
-    def step(self, step: int, labeled: Batch, unlabeled: Batch | None) -> dict[str, float]:
-        """Train on one batch and return the named diagnostics. Steps count from 0."""
-        config = self.config
-        views = Views(
-            self._view(labeled, config.labeled_augment, step, 0), torch.from_numpy(labeled.tokens).long()
-        )
-        if unlabeled:
-            views = views._replace(
-                for_target=self._view(unlabeled, config.target_augment, step, 1),
-                for_online=self._view(unlabeled, config.online_augment, step, 2),
-            )
-        terms = objective(self.online, self.target, views, config, self.hardware)
+    def step(self, step: int, labeled: Batch, unlabeled: Batch | None) -> dict[str, Tensor]:
+        """Train on one batch, without waiting for the device. Steps count from 0.
+
+        Returns the named diagnostics, on the device.
+        """
+        inputs = self._inputs(step, labeled, unlabeled)
+        if self._loss is None:
+            self._loss = self._prepare_loss(inputs)
+        terms = self._loss(*inputs)
         terms["loss"].backward()
-        terms["gradient_norm"] = torch.nn.utils.clip_grad_norm_(self._weights, config.clip_norm, foreach=True)
-        values = torch.stack(list(terms.values())).tolist()
-        if not np.isfinite(values).all():
-            raise Diverged(f"The loss or its gradient is not finite at step {step + 1}.")
-        rate = learning_rate(config, step)
+        terms["gradient_norm"] = nn.utils.clip_grad_norm_(self._weights, self.config.clip_norm, foreach=True)
         for optimizer in self._optimizers:
             for group in optimizer.param_groups:
-                group["lr"] = rate * group["scale"]
+                group["lr"] = learning_rate(self.config, step) * group["scale"]
             optimizer.step()
             optimizer.zero_grad()
+        self.ranks.average(self._statistics)  # the target copies them, and must be equal on every rank
         if self.target:
             self.target.update()
-        return dict(zip(terms, values, strict=True)) | {"learning_rate": rate}
+        return dict(zip(terms, torch.stack(list(terms.values())).detach(), strict=True))
 
-    def _view(self, batch: Batch, policy: str, step: int, branch: int) -> Tensor:
-        # Each branch has its own draws, so a supervised twin sees the very same labeled views.
-        random = np.random.default_rng([self.config.seed, 2, branch, self.config.warm_steps + step])
-        return augment(
-            policy, as_tensor(batch.images, self.hardware.device), torch.from_numpy(batch.aspects), random
-        )
+    def _inputs(self, step: int, labeled: Batch, unlabeled: Batch | None) -> tuple[Any, ...]:
+        config, upload = self.config, self.hardware.upload
+        branches = [(labeled, [config.labeled_augment])]
+        if unlabeled:
+            branches.append((unlabeled, [config.target_augment, config.online_augment]))
+        sources: list[Unseen] = []
+        for batch, policies in branches:
+            images, aspects = upload(batch.images), upload(batch.aspects)
+            for policy in policies:
+                # Each view has its own draws, so a supervised twin sees the very same labeled views.
+                seed = [config.seed, 2, len(sources), config.warm_steps + step, self.ranks.rank]
+                draws = draw(policy, len(images), np.random.default_rng(seed))
+                sources.append(Unseen(images, aspects, Draws(*map(upload, draws))))
+        return upload(labeled.tokens), *sources
+
+    def _prepare_loss(self, inputs: tuple[Any, ...]) -> nn.Module:
+        config, device = self.config, self.hardware.device
+        if config.alignment_form == "scatter":  # it grows with the square of the batch, which ranks share
+            config = config.replace(alignment_weight=config.alignment_weight * self.ranks.count**2)
+        loss: nn.Module = Loss(self.online, self.target, config, self.hardware)
+        if self._should_compile():
+            for model in [self.online, self.target.model] if self.target else [self.online]:
+                model.backbone.compile(dynamic=False)
+        if device.type == "cuda" and self.hardware.fixed_shapes and config.launch != "eager":
+            buffers = list(self.online.buffers())
+            before = [buffer.clone() for buffer in buffers]
+            loss = recorded(loss, inputs, device)
+            torch._foreach_copy_(buffers, before)  # the trial passes have moved BatchNorm's statistics
+        return nn.parallel.DistributedDataParallel(loss) if self.ranks.count > 1 else loss
+
+    def _should_compile(self) -> bool:
+        wanted = {"compiled": True, "auto": self.config.steps >= COMPILE_FROM}.get(self.config.launch, False)
+        return wanted and self.hardware.can_compile()
 
     def state_dict(self) -> dict[str, Any]:
         if not all(weight.isfinite().all() for weight in self.online.state_dict().values()):

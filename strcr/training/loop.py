@@ -1,14 +1,16 @@
-"""The training loop: steps, the log, validation and checkpoints."""
+"""The training loop: steps, the log, validation and checkpoints. Of several ranks, the leader writes."""
 
 import contextlib
 import dataclasses
 import json
+import math
 import pickle
 import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from statistics import fmean
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -22,11 +24,14 @@ from strcr.model.file import MODEL, save_model
 from strcr.model.trba import TRBA
 from strcr.progress import progress_bar
 from strcr.storage import atomic_write, check_format, write_json
+from strcr.training.feed import feed
 from strcr.training.interrupts import held_interrupts
-from strcr.training.learner import Learner
+from strcr.training.learner import Diverged, Learner
+from strcr.training.optimizers import learning_rate
 from strcr.training.run import CHECKPOINT, METRICS, RUN_FORMAT, SUMMARY, Run
 
 LOG_LINES = 200  # whatever the length of the run, so that logs and plots stay small
+RUN_AHEAD = 50  # steps that the host may queue before it looks at their losses
 
 
 @dataclass
@@ -46,61 +51,77 @@ class Position:
 class Loop:
     def __init__(self, run: Run, learner: Learner, pools: list[Pool], validation: CropSet | None) -> None:
         self.run, self.learner, self.pools, self.validation = run, learner, pools, validation
-        self.config = learner.config
+        self.config, self.ranks = learner.config, learner.ranks
         self.at = Position(skipped={pool.role: dict(pool.skipped) for pool in pools})
-        if (path := run.folder / CHECKPOINT).exists():
-            try:
-                checkpoint = torch.load(path, map_location="cpu", weights_only=True)
-            except (OSError, EOFError, RuntimeError, pickle.UnpicklingError):
-                raise StrcrError(f"{path} is damaged. Delete it to train this run from the start.") from None
-            check_format(path, checkpoint["format"], RUN_FORMAT)
+        self._queued: list[dict[str, Tensor]] = []
+        self._skipped: Counter[tuple[str, str]] = Counter()
+        if checkpoint := self.ranks.lead(self._read_checkpoint):
             learner.load_state_dict(checkpoint["learner"])
             self.at = Position(**checkpoint["position"])
-        with (run.folder / METRICS).open("ab") as log:
-            log.truncate(self.at.log_bytes)  # later lines are about to be written again
+        if self.ranks.leads:
+            with (run.folder / METRICS).open("ab") as log:
+                log.truncate(self.at.log_bytes)  # later lines are about to be written again
 
     def train(self, title: str, on_log: Callable[[Run], None] | None) -> None:
-        config, at = self.config, self.at
-        sizes = {"labeled": config.labeled_batch, "unlabeled": config.unlabeled_batch}
-        # Labeled batches go on from where the warm start left off.
-        warmed = config.warm_steps * config.warm_batch // config.labeled_batch
-        firsts = {"labeled": warmed + at.step, "unlabeled": at.step}
-        with contextlib.ExitStack() as stack:
-            interrupts = stack.enter_context(held_interrupts())
-            streams = {
-                pool.role: stack.enter_context(
-                    contextlib.closing(pool.batches(sizes[pool.role], firsts[pool.role]))
-                )
-                for pool in self.pools
-            }
-            bar = stack.enter_context(progress_bar(title, config.steps, "step", at.step))
-            saved = time.monotonic()
-            while at.step < config.steps and not interrupts:
-                began = time.monotonic()
-                batches = {role: next(stream) for role, stream in streams.items()}
-                at.unlogged.append(self.learner.step(at.step, batches["labeled"], batches.get("unlabeled")))
+        config, at, ranks = self.config, self.at, self.ranks
+        if config.start_from and not config.warm_steps and not at.step:
+            self._validate()  # so that adapting never gives a model that validates worse than its start
+        with (
+            held_interrupts() as interrupts,
+            contextlib.closing(feed(config, self.pools, at.step, self.learner.hardware, ranks)) as stream,
+            progress_bar(title, config.steps, "step", at.step) as bar,
+        ):
+            saved, stop = time.monotonic(), False
+            while at.step < config.steps and not stop:
+                began, batches = time.monotonic(), next(stream)
+                self._queued.append(self.learner.step(at.step, batches["labeled"], batches.get("unlabeled")))
                 at.step += 1
                 for role, batch in batches.items():
-                    at.skipped[role] = dict(Counter(at.skipped[role]) + batch.skipped)
-                scores = self._validate() if self._is_due(config.validations) else {}
+                    self._skipped.update({(role, reason): n for reason, n in batch.skipped.items()})
+                validates = self.validation is not None and self._is_due(config.validations)
+                logs = validates or self._is_due(LOG_LINES)
+                if logs or len(self._queued) >= RUN_AHEAD:
+                    self._collect()
+                scores = self._validate() if validates else {}
                 at.seconds += time.monotonic() - began
-                if scores or self._is_due(LOG_LINES):
+                if logs:
                     bar.set_postfix_str(f"loss {self._log(scores)['loss']:.3f}", refresh=False)
-                    if on_log:
+                    if on_log and ranks.leads:
                         on_log(self.run)
                 bar.update()
-                if time.monotonic() - saved >= config.checkpoint_seconds:
+                stop, save = ranks.any(
+                    bool(interrupts), time.monotonic() - saved >= config.checkpoint_seconds
+                )
+                if save:
                     self._save_checkpoint()
                     saved = time.monotonic()
             self._save_checkpoint()
-        self._finish()
+        if at.step < config.steps:
+            raise KeyboardInterrupt  # another rank was told to stop
+        ranks.lead(self._finish)
 
     def _is_due(self, times: int) -> bool:
         """True at `times` evenly spaced steps, the last step among them."""
         return self.at.step * times // self.config.steps > (self.at.step - 1) * times // self.config.steps
 
+    def _collect(self) -> None:
+        """Wait for the queued steps, and take in every rank's diagnostics."""
+        if not self._queued:
+            return
+        at, names = self.at, list(self._queued[0])
+        values = torch.stack([term for terms in self._queued for term in terms.values()])
+        self.ranks.average([values])
+        for step, row in enumerate(values.view(-1, len(names)).tolist(), at.step - len(self._queued)):
+            if not all(map(math.isfinite, row)):
+                raise Diverged(f"The loss or its gradient is not finite at step {step + 1}.")
+            rate = learning_rate(self.config, step)
+            at.unlogged.append(dict(zip(names, row, strict=True), learning_rate=rate))
+        for (role, reason), count in sum(self.ranks.gather(self._skipped), Counter[Any]()).items():
+            at.skipped[role][reason] = at.skipped[role].get(reason, 0) + count
+        self._queued, self._skipped = [], Counter()
+
     def _validate(self) -> dict[str, float]:
-        if self.validation is None:
+        if self.validation is None or not self.ranks.leads:
             return {}
         pooled = self._read_validation(self.learner.online).pooled
         scores = {
@@ -136,12 +157,27 @@ class Loop:
         at = self.at
         means = {name: fmean(terms[name] for terms in at.unlogged) for name in at.unlogged[0]}
         line = {"step": at.step, "seconds": round(at.seconds, 2), **means, **scores}
-        with (self.run.folder / METRICS).open("ab") as log:
-            at.log_bytes += log.write(json.dumps(line).encode() + b"\n")
+        if self.ranks.leads:
+            with (self.run.folder / METRICS).open("ab") as log:
+                at.log_bytes += log.write(json.dumps(line).encode() + b"\n")
         at.unlogged.clear()
         return line
 
+    def _read_checkpoint(self) -> dict[str, Any] | None:
+        if not (path := self.run.folder / CHECKPOINT).exists():
+            return None
+        try:
+            checkpoint: dict[str, Any] = torch.load(path, map_location="cpu", weights_only=True)
+        except (OSError, EOFError, RuntimeError, pickle.UnpicklingError):
+            raise StrcrError(f"{path} is damaged. Delete it to train this run from the start.") from None
+        check_format(path, checkpoint["format"], RUN_FORMAT)
+        return checkpoint
+
     def _save_checkpoint(self) -> None:
+        self._collect()
+        self.ranks.lead(self._write_checkpoint)
+
+    def _write_checkpoint(self) -> None:
         position = {entry.name: getattr(self.at, entry.name) for entry in dataclasses.fields(self.at)}
         checkpoint = {"format": RUN_FORMAT, "learner": self.learner.state_dict(), "position": position}
         with atomic_write(self.run.folder / CHECKPOINT) as file:
@@ -153,10 +189,10 @@ class Loop:
             self.learner.online.load_state_dict(at.best_weights)
         summary = {
             "format": RUN_FORMAT,
-            "chosen_step": at.best_step or at.step,
+            "chosen_step": at.step if at.best_step is None else at.best_step,
             "validation_accuracy": at.best_accuracy,
             "seconds": round(at.seconds, 1),
-            "crops": {pool.role: len(pool.members) for pool in self.pools},
+            "crops": {pool.role: pool.count for pool in self.pools},
             "skipped": at.skipped,
         }
         write_json(folder / SUMMARY, summary)

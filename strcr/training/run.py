@@ -16,7 +16,7 @@ from strcr.hardware import Hardware
 from strcr.model.file import MODEL
 from strcr.storage import atomic_write, check_format, runs_folder, write_json
 
-RUN_FORMAT = 1
+RUN_FORMAT = 2  # 1 lacks some settings, whose defaults apply
 MANIFEST, METRICS, CHECKPOINT = "run.json", "metrics.jsonl", "checkpoint.pt"
 SUMMARY, RESULTS, READINGS = "summary.json", "results.json", "readings.jsonl"
 LIBRARIES = ("strcr", "torch", "numpy", "pillow", "lmdb", "opencv-python-headless")
@@ -64,11 +64,15 @@ class Run:
 
     @cached_property
     def results(self) -> Results:
+        if self.finished and not self.tested_on:
+            raise StrcrError(f"{self.folder} has no scores: its data has no test set. See `strcr eval`.")
         protocol = self._json(RESULTS)["protocol"]
         lines = (self.folder / READINGS).read_bytes().splitlines()
         return Results(protocol, [Outcome(**json.loads(line)) for line in lines])
 
-    def claim(self, identity: str, config: Config, fingerprints: dict[str, str], hardware: Hardware) -> None:
+    def claim(
+        self, identity: str, config: Config, fingerprints: dict[str, str], hardware: Hardware, processes: int
+    ) -> None:
         """Make the folder this run's, unless it is already. The caller holds its lock."""
         if (self.folder / MANIFEST).exists():
             if self.manifest["identity"] != identity:
@@ -82,7 +86,7 @@ class Run:
             "settings": dataclasses.asdict(config),
             "data": fingerprints,
             "simulated": config.data is None,
-            "hardware": str(hardware),
+            "hardware": f"{processes} × {hardware}" if processes > 1 else str(hardware),
             "versions": library_versions(),
         }
         write_json(self.folder / MANIFEST, manifest)

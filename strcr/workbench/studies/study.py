@@ -14,7 +14,10 @@ from strcr.config import Config, check_names
 from strcr.data.folder import POOLED, Data
 from strcr.errors import StrcrError
 from strcr.evaluation.statistics import Estimate, paired_difference, proportion
+from strcr.hardware import gpus
 from strcr.training.run import Run
+from strcr.training.train import Job
+from strcr.training.workers import train_side_by_side
 from strcr.workbench.notebook import Notebook
 from strcr.workbench.parameters import parameter
 
@@ -107,11 +110,13 @@ class Study:
         }
         _refuse_identical({name: configs[name, self.seeds[0]] for name in arms})
         for config in {(config.data, config.consistency): config for config in configs.values()}.values():
-            Data(config)
-        runs = {
-            (name, seed): notebook.train(config, f"{name}, seed {seed}" if len(self.seeds) > 1 else name)
-            for (name, seed), config in configs.items()
+            if not Data(config).tests:
+                raise StrcrError(f"A study compares scores, and {config.data} has no test/ to score on.")
+        titles = {
+            (name, seed): f"{name}, seed {seed}" if len(self.seeds) > 1 else name for name, seed in configs
         }
+        _spread_over_gpus({titles[key]: config for key, config in configs.items()})
+        runs = {key: notebook.train(config, titles[key]) for key, config in configs.items()}
         self.arms = {name: Arm(name, arms[name], [runs[name, seed] for seed in self.seeds]) for name in arms}
         self.reference = next(iter(self.arms.values()))
         self._reference_configs = [configs[self.reference.name, seed] for seed in self.seeds]
@@ -141,6 +146,22 @@ class Study:
         return f"{crops} Figures are means of {len(self.seeds)} seeds, whose spread is given apart."
 
 
+def _spread_over_gpus(configs: Mapping[str, Config]) -> None:
+    """With several GPUs, and no device or processes asked for, the arms train side by side."""
+    devices = gpus()
+    if len(devices) > 1:
+        free = {
+            title: config
+            for title, config in configs.items()
+            if config.device in ("auto", "cuda") and config.processes == 1
+            if not Job(config, Data(config)).run.finished
+        }
+        # Seeds apart first: the arms of one seed wait for their shared warm start.
+        seeds = [config.seed for config in free.values()]
+        turns = {title: seeds[:place].count(seeds[place]) for place, title in enumerate(free)}
+        train_side_by_side(sorted(free.items(), key=lambda item: turns[item[0]]), devices)
+
+
 def _refuse_identical(configs: Mapping[str, Config]) -> None:
     for (first, one), (second, other) in itertools.combinations(configs.items(), 2):
         if one.effective_settings() == other.effective_settings() and _sources(one) == _sources(other):
@@ -148,7 +169,8 @@ def _refuse_identical(configs: Mapping[str, Config]) -> None:
 
 
 def _sources(config: Config) -> tuple[object, ...]:
-    return config.data, config.rendered_words, config.simulated_words
+    names = ("data", "rendered_words", "simulated_words", "start_from", "fonts", "words", "backgrounds")
+    return tuple(getattr(config, name) for name in names)
 
 
 def _refuse_overridden(notebook: Notebook, arms: Arms, has_seeds: bool) -> None:

@@ -1,0 +1,93 @@
+"""Each step's batches, from the pools to the device."""
+
+import contextlib
+from collections import Counter
+from collections.abc import Generator, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from strcr.charset import Charset
+from strcr.config import Config
+from strcr.data.batches import Batch, Pool
+from strcr.data.cache import CachedSet
+from strcr.data.crops import Indices, Pixels
+from strcr.data.folder import Data
+from strcr.errors import StrcrError
+from strcr.hardware import Hardware
+from strcr.training.ranks import Ranks
+
+UPLOAD_CROPS = 8192
+
+
+def open_pools(config: Config, data: Data) -> list[Pool]:
+    charset, size = Charset(config.charset, config.max_length), config.image_size
+    pools = [Pool(data.labeled, "labeled", charset, config.seed, size=size)]
+    if data.rendered:
+        pools.append(Pool(data.rendered, "rendered", charset, config.seed, size=size))
+    if config.consistency:
+        pools.append(Pool(data.unlabeled, "unlabeled", None, config.seed, config.unlabeled_share, size))
+    return pools
+
+
+def batch_sizes(config: Config, pools: Sequence[Pool], ranks: Ranks) -> dict[str, int]:
+    """Crops a step from each pool, over all ranks."""
+    sizes = {"labeled": config.labeled_batch, "unlabeled": config.unlabeled_batch}
+    if any(pool.role == "rendered" for pool in pools):
+        rendered = min(max(round(config.rendered_share * config.labeled_batch), 1), config.labeled_batch - 1)
+        sizes |= {"rendered": rendered, "labeled": config.labeled_batch - rendered}
+    for pool in pools:
+        if sizes[pool.role] < ranks.count:
+            setting = "unlabeled_batch" if pool.role == "unlabeled" else "labeled_batch"
+            raise StrcrError(
+                f"{sizes[pool.role]} {pool.role} crops a step cannot be shared by {ranks.count} processes. "
+                f"Raise {setting}."
+            )
+    return {pool.role: sizes[pool.role] for pool in pools}
+
+
+def feed(
+    config: Config, pools: Sequence[Pool], first_step: int, hardware: Hardware, ranks: Ranks
+) -> Generator[dict[str, Batch], None, None]:
+    """This rank's batches by role. Rendered words that are mixed in come as part of the labeled batch."""
+    sizes = batch_sizes(config, pools, ranks)
+    warmed = config.warm_steps * config.warm_batch // config.labeled_batch  # labeled batches go on from there
+    with contextlib.ExitStack() as stack:
+        streams = {}
+        for pool in pools:
+            first = first_step + (pool.role != "unlabeled") * warmed
+            resident = hardware.device.type == "cuda" and isinstance(pool.crops, CachedSet)
+            gather = Resident(pool.crops.images, hardware) if resident else None  # type: ignore[attr-defined]
+            stream = pool.batches(sizes[pool.role], first, ranks.shard, gather)
+            streams[pool.role] = stack.enter_context(contextlib.closing(stream))
+        while True:
+            batches = {role: next(stream) for role, stream in streams.items()}
+            if "rendered" in batches:
+                batches["labeled"] = _joined([batches["labeled"], batches.pop("rendered")], hardware)
+            yield batches
+
+
+def _joined(batches: Sequence[Batch], hardware: Hardware) -> Batch:
+    images, aspects, tokens, skipped = zip(*batches, strict=True)
+    pixels = torch.cat([hardware.upload(part) for part in images])
+    return Batch(pixels, np.concatenate(aspects), np.concatenate(tokens), sum(skipped, Counter[str]()))
+
+
+class Resident:
+    """Gathers crops from a copy on the GPU, if that fits; otherwise on the host, which runs steps ahead."""
+
+    def __init__(self, images: Pixels, hardware: Hardware) -> None:
+        self._images, self._hardware = images, hardware
+        self._copy: Tensor | None = None
+        self._calls = 0
+
+    def __call__(self, rows: Indices) -> Pixels | Tensor:
+        self._calls += 1
+        # By the second step, training has taken the memory that it needs.
+        if self._calls == 2 and self._images.nbytes < self._hardware.free_bytes() / 2:
+            self._copy = torch.empty(self._images.shape, dtype=torch.uint8, device=self._hardware.device)
+            for start in range(0, len(self._images), UPLOAD_CROPS):
+                part = slice(start, start + UPLOAD_CROPS)
+                self._copy[part] = torch.tensor(self._images[part])
+        return self._images[rows] if self._copy is None else self._copy[self._hardware.upload(rows)]

@@ -1,0 +1,119 @@
+"""Training in other processes: one run on several ranks, or several runs on a GPU each.
+
+A worker is this module run as a program. It reports through a file, and stops when its standard input
+closes, so it never outlives a notebook's kernel.
+"""
+
+import contextlib
+import dataclasses
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from strcr.config import Config
+from strcr.errors import StrcrError
+from strcr.training.run import Run
+
+POLL_SECONDS = 0.2
+
+
+class Worker:
+    def __init__(self, config: Config, out: Path | None, title: str) -> None:
+        self._scratch = tempfile.TemporaryDirectory()
+        self._reports, order = Path(self._scratch.name, "reports"), Path(self._scratch.name, "order")
+        self._reports.touch()
+        self._seen = 0
+        order.write_text(json.dumps([dataclasses.asdict(config), out and str(out), title]))
+        torchrun = ["-m", "torch.distributed.run", "--standalone", f"--nproc-per-node={config.processes}"]
+        threads = max((os.cpu_count() or 1) // config.processes, 1)
+        self._process = subprocess.Popen(
+            [sys.executable, *torchrun * (config.processes > 1), "-m", __name__, self._scratch.name],
+            stdin=subprocess.PIPE,
+            env={"OMP_NUM_THREADS": str(threads), **os.environ},
+            start_new_session=True,  # Ctrl-C reaches it through `close`, once
+        )
+
+    def is_done(self, on_log: Callable[[Run], None] | None = None) -> bool:
+        """Passes on its progress, and raises its error."""
+        code = self._process.poll()
+        lines = self._reports.read_bytes().split(b"\n")[self._seen : -1]
+        self._seen += len(lines)
+        for kind, text in map(json.loads, lines):
+            if kind == "error":
+                raise StrcrError(text)
+            if on_log:
+                on_log(Run(Path(text)))
+        if code:
+            raise StrcrError(f"A training process failed with status {code}. Run this again to resume.")
+        return code == 0
+
+    def stop(self) -> None:
+        """Ask it to save the step in hand."""
+        assert self._process.stdin
+        self._process.stdin.close()
+
+    def close(self) -> None:
+        self.stop()
+        self._process.wait()
+        self._scratch.cleanup()
+
+
+def train_apart(config: Config, out: Path, on_log: Callable[[Run], None] | None, title: str) -> None:
+    """Train one run on `config.processes` ranks."""
+    with contextlib.closing(Worker(config, out, title)) as worker:
+        while not worker.is_done(on_log):
+            time.sleep(POLL_SECONDS)
+
+
+def train_side_by_side(titled: Iterable[tuple[str, Config]], devices: Sequence[str]) -> None:
+    """Train each config on the next device that is free."""
+    waiting, busy = list(titled), dict[int, Worker]()
+    try:
+        while waiting or busy:
+            for slot, device in enumerate(devices):
+                if slot in busy and busy[slot].is_done():
+                    busy.pop(slot).close()
+                if slot not in busy and waiting:
+                    title, config = waiting.pop(0)
+                    busy[slot] = Worker(config.replace(device=device), None, title)
+            time.sleep(POLL_SECONDS)
+    finally:
+        for worker in busy.values():
+            worker.stop()
+        for worker in busy.values():
+            worker.close()
+
+
+def _work(scratch: Path) -> None:
+    from strcr.training.train import train
+
+    def report(kind: str, text: object) -> None:
+        with (scratch / "reports").open("a") as file:
+            file.write(json.dumps([kind, str(text)]) + "\n")
+
+    def stop_with_the_parent() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        os.kill(os.getpid(), signal.SIGINT)
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Thread(target=stop_with_the_parent, daemon=True).start()
+    settings, out, title = json.loads((scratch / "order").read_bytes())
+    # The parent tells the story. A failing status would have torchrun add pages of its own.
+    with contextlib.suppress(KeyboardInterrupt):
+        try:
+            train(Config().replace(**settings), out, lambda run: report("log", run.folder), title)
+            return
+        except (StrcrError, OSError) as error:
+            report("error", error)
+    report("error", "A training process was stopped. Run this again to resume.")
+
+
+if __name__ == "__main__":
+    _work(Path(sys.argv[1]))
