@@ -1,5 +1,6 @@
 """Text to class indices and back."""
 
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -23,6 +24,7 @@ class Charset:
         """Why a label cannot be trained on, if it cannot."""
         if not label:
             return "no label"
+        label = self._spelled(label)
         if len(label) > self.max_length:
             return "label longer than max_length"
         return None if self._characters.issuperset(label) else "character outside the charset"
@@ -30,10 +32,19 @@ class Charset:
     def encode(self, labels: Sequence[str]) -> NDArray[np.int32]:
         """[N, max_length + 1]: each label's characters, the end token, then padding."""
         tokens = np.full((len(labels), self.max_length + 1), PAD, np.int32)
-        for row, label in zip(tokens, labels, strict=True):
+        for row, label in zip(tokens, map(self._spelled, labels), strict=True):
             row[: len(label) + 1] = [*map(self._index.__getitem__, label), END]
         return tokens
 
     def decode(self, rows: Iterable[list[int]]) -> list[str]:
         words = (row[: row.index(END)] if END in row else row for row in rows)
         return ["".join(self.symbols[token] for token in word) for word in words]
+
+    def _spelled(self, label: str) -> str:
+        """With é as one character, or as a letter and an accent if that is how the charset has it."""
+        if self._characters.issuperset(label):
+            return label
+        return "".join(
+            character if character in self._characters else unicodedata.normalize("NFD", character)
+            for character in unicodedata.normalize("NFC", label)
+        )

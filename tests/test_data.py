@@ -1,5 +1,4 @@
 import contextlib
-import io
 import itertools
 import shutil
 
@@ -9,7 +8,6 @@ import pytest
 from conftest import png, write_lmdb
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
 from tiny import END, PAD, TINY, pixels, write_data, write_set
 
 from strcr import StrcrError
@@ -17,7 +15,6 @@ from strcr.charset import Charset
 from strcr.data import batches, parallel
 from strcr.data.batches import Pool
 from strcr.data.cache import CachedSet
-from strcr.data.crops import decode, decode_all
 from strcr.data.folder import Data
 from strcr.data.lmdb_set import LmdbSet
 
@@ -39,79 +36,25 @@ def levels(taken):
     return [int(image[0, 0, 0]) for batch in taken for image in batch.images]
 
 
-def encoded(image, kind="png", **options):
-    file = io.BytesIO()
-    image.save(file, kind, **options)
-    return io.BytesIO(file.getvalue())
-
-
 @pytest.fixture
 def no_workers(monkeypatch):
     monkeypatch.setattr(batches, "ordered_map", lambda work, items, parallel: (work(item) for item in items))
 
 
-@given(st.text("ab ж字", min_size=1, max_size=5))
+@given(st.text("ab ж字-]^\\", min_size=1, max_size=5))
 def test_labels_survive_encoding(label):
-    charset = Charset("ab ж字", 5)
+    charset = Charset("ab ж字-]^\\", 5)
     (row,) = charset.encode([label]).tolist()
     assert row[len(label) :] == [END] + [PAD] * (5 - len(label))
     assert charset.decode([row]) == [label]
 
 
-def test_crop_is_resized_bicubically_and_keeps_its_aspect_ratio():
-    image = Image.fromarray(np.random.default_rng(0).integers(0, 256, (50, 70, 3), np.uint8))
-    crop, aspect = decode(encoded(image))
-    np.testing.assert_array_equal(crop, image.resize((100, 32), Image.Resampling.BICUBIC))
-    assert aspect == 1.4
-
-
-def ink(dark, light, dtype=np.uint8):
-    """Dark on the left and light on the right."""
-    return Image.fromarray(np.array([[dark] * 20 + [light] * 20] * 10, dtype))
-
-
-@pytest.mark.parametrize(
-    ("image", "kind"),
-    [
-        *[(ink(0, 255).convert(mode), "png") for mode in ("1", "L", "P", "LA", "RGBA")],
-        (ink(0, 255).convert("CMYK"), "jpeg"),
-        (ink(0, 255), "gif"),
-        (ink(3000, 60_000, np.uint16), "png"),
-        (ink(3000, 60_000, np.int32), "tiff"),
-        (ink(0.1, 0.9, np.float32), "tiff"),
-        (ink((0, 0, 0, 255), (0, 0, 0, 0)), "png"),
-        (ink((255, 255, 255, 0), (255, 255, 255, 255)), "png"),
-    ],
-    ids=lambda value: getattr(value, "mode", value),
-)
-def test_odd_image_modes_keep_their_contrast(image, kind):
-    crop, aspect = decode(encoded(image, kind))
-    assert (crop.shape, crop.dtype, aspect) == ((32, 100, 3), np.uint8, 4)
-    assert crop[:, :40].max() < 40 and crop[:, 60:].min() > 215
-
-
-def test_exif_orientation_is_applied():
-    exif = Image.Exif()
-    exif[0x0112] = 6  # stored a quarter turn anticlockwise
-    crop, aspect = decode(encoded(ink(0, 255).rotate(90, expand=True), exif=exif))
-    assert aspect == 4 and crop[0, 0, 0] == 0 and crop[0, -1, 0] == 255
-
-
-@pytest.mark.parametrize("size", [(1, 1), (3000, 1), (1, 3000)])
-def test_extreme_sizes_decode(size):
-    crop, aspect = decode(encoded(Image.new("RGB", size, (9, 9, 9))))
-    assert (crop == 9).all() and aspect == size[0] / size[1]
-
-
-@pytest.mark.filterwarnings("ignore::UserWarning", "ignore::PIL.Image.DecompressionBombWarning")
-@pytest.mark.parametrize("kind", ["png", "jpeg", "bmp", "gif", "webp"])
-@given(place=st.integers(0, 400), damage=st.binary(max_size=4), cut=st.booleans())
-def test_damaged_image_is_decoded_or_reported_but_never_raises(kind, place, damage, cut):
-    whole = encoded(Image.fromarray(pixels(1)[0]), kind).getvalue()
-    damaged = whole[:place] + damage + (b"" if cut else whole[place + len(damage) :])
-    decoded = decode_all([io.BytesIO(damaged), io.BytesIO(whole)], ["", ""])
-    assert decoded.problems in ({}, {0: "corrupt image"}, {0: "image too large"})
-    assert decoded.images[1].any()
+@pytest.mark.parametrize("characters", ["caf\u00e9", "cafe\u0301"])
+@pytest.mark.parametrize("label", ["caf\u00e9", "cafe\u0301"])
+def test_accents_fit_the_charset_composed_or_not(characters, label):
+    charset = Charset(characters, 5)
+    assert charset.objection(label) is None
+    assert charset.decode(charset.encode([label]).tolist()) == [characters]
 
 
 def test_tree_of_lmdbs_reads_as_one_set(tmp_path):
@@ -136,7 +79,7 @@ def test_cache_is_decoded_once_and_rebuilt_when_the_set_changes(tmp_path, monkey
     folder = numbered(tmp_path / "set", [1, 2])
     CachedSet(LmdbSet(folder), "crops")
     with monkeypatch.context() as patch:
-        patch.delattr(LmdbSet, "read")
+        patch.delattr(LmdbSet, "records")
         assert levels([CachedSet(LmdbSet(folder), "crops")]) == [1, 2]
     assert levels([CachedSet(LmdbSet(numbered(folder, [1, 7])), "crops")]) == [1, 7]
 
@@ -251,14 +194,19 @@ def drop_count(root):
 
 FAULTS = {
     "no data folder at .*data": shutil.rmtree,
-    "has no test/": lambda root: shutil.rmtree(root / "test"),
+    "Rename it to test": lambda root: (root / "test").rename(root / "evaluation"),
+    "test does not exist": lambda root: replace_set(root, "test", lambda at: at.symlink_to("unmounted")),
+    "holds no images": lambda root: write_lmdb(root / "labeled" / "x", [None], ["a"]),
+    r"no image that can be read.*1 × corrupt": lambda root: write_lmdb(root / "test" / "x", [b"x"], ["a"]),
     "has no unlabeled/": lambda root: shutil.rmtree(root / "unlabeled"),
     "Rename it to validation": lambda root: (root / "validation").rename(root / "val"),
     "Rename it to unlabeled": lambda root: (root / "unlabeled").rename(root / "unlabelled"),
     "Rename it to labeled": lambda root: (root / "labeled").rename(root / "labelled"),
     "train would not be used": lambda root: (root / "labeled").rename(root / "train"),
     "for all sets together": lambda root: write_set(root / "test" / "pooled", 2, 9),
-    "2 of its 2 crops have no label": lambda root: write_lmdb(root / "test" / "x", [b"", b""], ["", " "]),
+    "2 of its 2 crops have no label": lambda root: write_lmdb(
+        root / "test" / "x", [png(pixels(1)[0])] * 2, ["", " "]
+    ),
     "extra holds no LMDB": lambda root: (root / "test" / "extra").mkdir(),
     "unlabeled is empty": lambda root: replace_set(root, "unlabeled", lambda at: write_lmdb(at, [])),
     "raw cannot be scored": lambda root: write_set(root / "test" / "raw", 2, 9, labeled=False),

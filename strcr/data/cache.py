@@ -10,6 +10,7 @@ import numpy as np
 
 from strcr.config import PAPER_SIZE, Size
 from strcr.data.crops import Crops, CropSet, Indices, chunks
+from strcr.data.stored_set import StoredSet
 from strcr.errors import StrcrError
 from strcr.progress import progress_bar
 from strcr.storage import atomic_write, cache_folder, digest, locked, write_json
@@ -21,7 +22,8 @@ PARALLEL_FROM = 10_000  # crops; below it, starting workers costs more than it s
 class CachedSet:
     def __init__(self, source: CropSet, name: str, size: Size = PAPER_SIZE) -> None:
         self._source, self._name, self.size = source, name, size
-        key = [CACHE_FORMAT, source.fingerprint, *(() if size == PAPER_SIZE else size)]
+        stamps = source.stamps if isinstance(source, StoredSet) else []
+        key = [CACHE_FORMAT, source.fingerprint, *stamps, *(() if size == PAPER_SIZE else size)]
         folder = cache_folder() / f"crops-{digest(key)}"
         with locked(folder):
             if not ((folder / "index.json").exists() and (folder / "images.u8").exists()):
@@ -31,9 +33,7 @@ class CachedSet:
         self.labels: list[str] = index["labels"]
         self.problems: dict[int, str] = dict(index["problems"])
         self.aspects = np.array(index["aspects"], np.float32)
-        self.images = np.asarray(
-            np.memmap(folder / "images.u8", np.uint8, "r", shape=(len(self), *size, 3))
-        )
+        self.images = np.asarray(np.memmap(folder / "images.u8", np.uint8, "r", shape=(len(self), *size, 3)))
 
     def __len__(self) -> int:
         return len(self.labels)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from strcr.config import PAPER_SIZE, Size
-from strcr.data.images import ImageSource, UnreadableImage, open_image
+from strcr.data.images import MISSING, ImageSource, UnreadableImage, open_image
 from strcr.data.parallel import ordered_map
 
 Pixels = NDArray[np.uint8]
@@ -51,6 +51,12 @@ def pieces(count: int, step: int = CHUNK) -> Iterator[Indices]:
     return (np.arange(start, min(start + step, count)) for start in range(0, count, step))
 
 
+def spread(count: int, most: int) -> Indices:
+    """Evenly spaced indices, from the first to the last."""
+    taken = min(count, most)
+    return np.arange(taken) * (count - 1) // max(1, taken - 1)
+
+
 def _read(crop_set: CropSet, size: Size, indices: Indices) -> Crops:
     return crop_set.read(indices, size)
 
@@ -67,7 +73,7 @@ def decode_all(sources: Sequence[ImageSource | None], labels: list[str], size: S
     problems = {}
     for row, source in enumerate(sources):
         if source is None:
-            problems[row] = "missing image"
+            problems[row] = MISSING
             continue
         try:
             images[row], aspects[row] = decode(source, size)

@@ -1,6 +1,6 @@
-"""A data folder: unlabeled/, test/NAME/, and optionally validation/ and labeled/."""
+"""A data folder: unlabeled/, and optionally test/NAME/, validation/ and labeled/."""
 
-import difflib
+import logging
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
@@ -9,13 +9,15 @@ from pathlib import Path
 from strcr.config import Config
 from strcr.data.cache import CachedSet
 from strcr.data.crops import CropSet
-from strcr.data.lmdb_set import LmdbSet
+from strcr.data.listed_set import ListedSet
 from strcr.data.rendered import RenderedSet
+from strcr.data.roles import roles_in, scored_sources, tested_part
+from strcr.data.stored import StoredSet, has_labels, open_set
 from strcr.errors import StrcrError
 
-ROLES = ("labeled", "unlabeled", "validation", "test")
-OTHER_NAMES = {"train": "labeled", "training": "labeled", "dev": "validation"}
 SIMULATED, POOLED = "simulated", "pooled"
+
+log = logging.getLogger(__name__)
 
 
 class Data:
@@ -23,36 +25,54 @@ class Data:
 
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._sources: dict[str, CropSet] = {"labeled": RenderedSet("synthetic", 0, config.rendered_words)}
+        words = RenderedSet("synthetic", 0, config.rendered_words, config)
+        self._sources: dict[str, CropSet] = {"labeled": words}
         self._tests: dict[str, CropSet] = {}
         self.simulated = config.data is None
         if config.data is None:
-            self._sources["unlabeled"] = RenderedSet("simulated", 1, config.simulated_words)
-            self._sources["validation"] = RenderedSet("simulated", 2, config.simulated_words // 20)
-            self._tests[SIMULATED] = RenderedSet("simulated", 3, config.simulated_words // 4)
+            count = config.simulated_words
+            self._sources["unlabeled"] = RenderedSet("simulated", 1, count, config)
+            self._sources["validation"] = RenderedSet("simulated", 2, count // 20, config)
+            self._tests[SIMULATED] = RenderedSet("simulated", 3, count // 4, config)
         else:
             self._open(Path(config.data).expanduser())
+        if config.rendered_share and self._sources["labeled"] is not words:
+            self._sources["rendered"] = words
 
     def _open(self, root: Path) -> None:
-        folders = _roles_in(root)
-        for role in ("test", "unlabeled") if self._config.consistency else ("test",):
-            if role not in folders:
-                raise StrcrError(f"{root} has no {role}/. A data folder holds unlabeled/ and test/NAME/.")
-        tests = named_sets(folders.pop("test"))
+        if not root.exists():
+            raise StrcrError(f"There is no data folder at {root.absolute()}.")
+        paths = roles_in(root)
+        if not paths:
+            paths = {"unlabeled": root}
+            if has_labels(root):
+                log.warning(
+                    "The labels of %s are not used: a single source is the unlabeled set. "
+                    "To train on them, make it the labeled/ of a data folder.",
+                    root,
+                )
+        if self._config.consistency and "unlabeled" not in paths:
+            raise StrcrError(f"{root} has no unlabeled/. Put crops there, or set consistency=false.")
+        tests = named_sets(paths.pop("test")) if "test" in paths else {}
         self._tests.update(tests)
-        tested = {file: name for name, test in tests.items() for file in test.part_hashes}
-        for role, folder in folders.items():
-            self._sources[role] = source = LmdbSet(folder)
+        tested = {part: name for name, test in tests.items() for part in test.part_hashes}
+        for role, path in paths.items():
+            self._sources[role] = source = open_set(path, labeled=role != "unlabeled")
             if role == "validation":
                 source.require_labels()
-            if shared := tested.keys() & source.part_hashes:
+            if tested and (shared := tested.keys() & source.part_hashes):
                 raise StrcrError(
-                    f"{folder} holds the test set {tested[shared.pop()]}, whose score it would spoil."
+                    f"{path} holds the test set {tested[shared.pop()]}, whose score it would spoil."
                 )
 
     @cached_property
     def labeled(self) -> CropSet:
         return self._prepare("labeled")
+
+    @cached_property
+    def rendered(self) -> CropSet | None:
+        """Words to mix with the crops of labeled/."""
+        return self._prepare("rendered") if "rendered" in self._sources else None
 
     @cached_property
     def unlabeled(self) -> CropSet:
@@ -65,7 +85,9 @@ class Data:
     @cached_property
     def tests(self) -> dict[str, CropSet]:
         if self.simulated:
-            return {SIMULATED: CachedSet(self._tests[SIMULATED], "simulated test words")}
+            return {
+                SIMULATED: CachedSet(self._tests[SIMULATED], "simulated test words", self._config.image_size)
+            }
         return self._tests
 
     def inventory(self) -> list[tuple[str, int, str]]:
@@ -75,59 +97,35 @@ class Data:
 
     def training_fingerprints(self, consistency: bool) -> dict[str, str]:
         """Of the sets that can affect the weights. Test sets are not among them."""
-        used = {"labeled": self.labeled, "validation": self.validation}
+        used = {"labeled": self.labeled, "validation": self.validation, "rendered": self.rendered}
         if consistency:
             used["unlabeled"] = self.unlabeled
         return {role: crop_set.fingerprint for role, crop_set in used.items() if crop_set}
 
     def _prepare(self, role: str) -> CropSet:
-        source = self._sources[role]
+        source, size = self._sources[role], self._config.image_size
         if isinstance(source, RenderedSet):
-            return CachedSet(source, f"{source.domain} {role} words")
-        return CachedSet(source, f"{role} crops") if len(source) <= self._config.cache_crops else source
+            return CachedSet(source, f"{source.domain} {role} words", size)
+        return CachedSet(source, f"{role} crops", size) if len(source) <= self._config.cache_crops else source
 
 
-def named_sets(folder: Path) -> dict[str, LmdbSet]:
-    """Labeled sets to score: the folder itself if it is an LMDB, otherwise one for each subfolder."""
-    whole = LmdbSet(folder)
-    is_one = (whole.folder / "data.mdb").exists()
-    sets = (
-        {whole.folder.absolute().name: whole}
-        if is_one
-        else {child.name: LmdbSet(child) for child in _subfolders(folder)}
-    )
+def named_sets(path: Path) -> dict[str, StoredSet]:
+    """Labeled sets to score: the source itself, or one for each subfolder and label file."""
+    sources, others = scored_sources(path)
+    sets = {name: open_set(source) for name, source in sources.items()}
+    listed = [test for test in sets.values() if isinstance(test, ListedSet)]
+    # A folder that no label file draws on is a set that has lost its labels, and opening it says so.
+    sets |= {at.name: open_set(at) for at in others if not any(test.has_images_in(at) for test in listed)}
     if POOLED in sets:
-        raise StrcrError(f"Rename {sets[POOLED].folder}: tables use '{POOLED}' for all sets together.")
+        raise StrcrError(f"Rename {sets[POOLED].path}: tables use '{POOLED}' for all sets together.")
     return {name: crop_set.require_labels() for name, crop_set in sets.items()}
 
 
-def sets_to_score(paths: Iterable[Path]) -> dict[str, LmdbSet]:
+def sets_to_score(paths: Iterable[Path]) -> dict[str, StoredSet]:
     """The sets at or below each path. A data folder stands for its test sets."""
-    found: dict[Path, tuple[str, LmdbSet]] = {}
+    found: dict[Path, tuple[str, StoredSet]] = {}
     for path in paths:
-        roles = {child.name.lower(): child for child in _subfolders(path)} if path.is_dir() else {}
-        folder = roles["test"] if "test" in roles and len(roles.keys() & ROLES) > 1 else path
-        found |= {test.folder.resolve(): (name, test) for name, test in named_sets(folder).items()}
+        sets = named_sets(tested_part(path))
+        found |= {test.path.resolve(): (name, test) for name, test in sets.items()}
     uses = Counter(name for name, _ in found.values())
-    return {name if uses[name] == 1 else str(test.folder): test for name, test in found.values()}
-
-
-def _subfolders(folder: Path) -> list[Path]:
-    return sorted(
-        child for child in folder.iterdir() if child.is_dir() and not child.name.startswith((".", "__"))
-    )
-
-
-def _roles_in(root: Path) -> dict[str, Path]:
-    if not root.is_dir():
-        raise StrcrError(f"There is no data folder at {root.absolute()}.")
-    children = {child.name.lower(): child for child in _subfolders(root)}
-    # A misnamed optional set would otherwise be ignored in silence.
-    for name in sorted(children.keys() - set(ROLES)):
-        meant = [role for role in ROLES if role.startswith(name)] or difflib.get_close_matches(
-            name, ROLES, 1, 0.7
-        )
-        meant = [OTHER_NAMES[name]] if name in OTHER_NAMES else meant
-        if meant and meant[0] not in children:
-            raise StrcrError(f"{children[name]} would not be used. Rename it to {meant[0]}, or move it out.")
-    return {role: children[role] for role in ROLES if role in children}
+    return {name if uses[name] == 1 else str(test.path): test for name, test in found.values()}

@@ -1,11 +1,13 @@
 """The one image loader: any file, Pillow image or array becomes an upright RGB image."""
 
 import io
+import struct
 import warnings
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
+import simplejpeg
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
@@ -13,10 +15,10 @@ from strcr.errors import StrcrError
 
 ImageSource = str | Path | bytes | BinaryIO | Image.Image | NDArray[Any]
 
-MAX_PIXELS = 80_000_000
-TOO_LARGE = "image too large"
+MAX_PIXELS, MAX_SIDE = 80_000_000, 65_535
+TOO_LARGE, MISSING = "image too large", "missing image"
 # Pillow's decoders report damage in all of these ways.
-_DAMAGE = (OSError, ValueError, SyntaxError, EOFError, TypeError, IndexError, OverflowError, RuntimeError)
+_DAMAGE = (OSError, ValueError, SyntaxError, EOFError, TypeError, LookupError, RuntimeError, struct.error)
 
 
 class UnreadableImage(StrcrError):
@@ -27,12 +29,14 @@ class UnreadableImage(StrcrError):
         self.reason, self.name = reason, name
 
     def __str__(self) -> str:
-        limit = f" (the limit is {MAX_PIXELS:,} pixels)" if self.reason == TOO_LARGE else ""
-        return f"Cannot read {self.name}: {self.reason}{limit}."
+        limit = f" (the limit is {MAX_PIXELS:,} pixels, and {MAX_SIDE:,} a side)"
+        return f"Cannot read {self.name}: {self.reason}{limit if self.reason == TOO_LARGE else ''}."
 
 
 def open_image(source: ImageSource) -> Image.Image:
     """The image at full size, turned by its EXIF tag, with nothing transparent. Arrays are in RGB order."""
+    if isinstance(source, bytes) and (plain := _plain_jpeg(source)):
+        return plain
     if isinstance(source, np.ndarray):
         source = _from_array(source)
     if not (isinstance(source, str | Path | bytes | Image.Image) or hasattr(source, "read")):
@@ -51,8 +55,22 @@ def open_image(source: ImageSource) -> Image.Image:
         raise UnreadableImage(getattr(error, "strerror", None) or "corrupt image", name) from None
 
 
+def _plain_jpeg(data: bytes) -> Image.Image | None:
+    """Pillow's very pixels at a third of its cost, which on a crop is mostly parsing the header in Python."""
+    if not data.startswith(b"\xff\xd8") or b"Exif\0" in data or b"tiff:Orientation" in data:
+        return None
+    try:
+        height, width, colours, _ = simplejpeg.decode_jpeg_header(data)
+        if colours not in ("YCbCr", "Gray"):
+            return None
+        _check_size(width, height)
+        return Image.frombytes("RGB", (width, height), simplejpeg.decode_jpeg(data, strict=True).data)
+    except (ValueError, KeyError):  # Pillow judges whatever is at all irregular
+        return None
+
+
 def _check_size(width: int, height: int, name: str = "the image") -> None:
-    if not 0 < width * height <= MAX_PIXELS:
+    if not 0 < width * height <= MAX_PIXELS or max(width, height) > MAX_SIDE:
         raise UnreadableImage(TOO_LARGE if width * height else "image without pixels", name)
 
 
@@ -61,11 +79,18 @@ def _upright_rgb(image: Image.Image, name: str) -> Image.Image:
     image = ImageOps.exif_transpose(image)
     if image.mode.startswith(("I", "F")):  # Pillow's conversion would clip deep images to white
         image = Image.fromarray(_stretched(np.asarray(image)))
-    if image.has_transparency_data:  # dropping the alpha could leave black on black
-        image = image.convert("RGBA")
-        ink = np.average(np.asarray(image.convert("L")), weights=np.asarray(image.getchannel("A")) + 1e-6)
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "black" if ink > 160 else "white"), image)
+    if image.has_transparency_data:
+        image = _flattened((image.convert("LA") if image.mode == "La" else image).convert("RGBA"))
     return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _flattened(image: Image.Image) -> Image.Image:
+    """Laid on whichever of black and white shows the ink. Dropping the alpha could leave black on black."""
+    grey, alpha = np.asarray(image.convert("L")), np.asarray(image.getchannel("A"))
+    if not alpha.any():  # some programs leave an unused fourth channel at zero
+        return image
+    ink = np.einsum("ij,ij", grey, alpha, dtype=np.int64) / alpha.sum(dtype=np.int64)
+    return Image.alpha_composite(Image.new("RGBA", image.size, "black" if ink > 160 else "white"), image)
 
 
 def _stretched(deep: NDArray[Any]) -> NDArray[np.uint8]:

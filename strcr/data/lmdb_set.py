@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import os
+import threading
 import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,26 +12,35 @@ from typing import Any
 
 import numpy as np
 
-from strcr.data.crops import Indices
-from strcr.data.stored_set import StoredSet
+from strcr.data.crops import Indices, spread
+from strcr.data.file_hashes import hash_file
+from strcr.data.image_files import files_below
+from strcr.data.stored_set import PROBED, Record, StoredSet
 from strcr.errors import StrcrError
-from strcr.storage import cache_folder, digest
+from strcr.storage import digest
 
-REMEMBER_HASH_FROM = 2**30  # bytes; smaller files are hashed afresh, in under a second
+SAMPLED_FROM = 2**30  # bytes; a file of this size is known by a sample of its records
+SAMPLED_RECORDS = 512
+
+# lmdb refuses a second open of a file in one process, even if the first came through a fork.
+_one_open = threading.Lock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_one_open.acquire, after_in_parent=_one_open.release, after_in_child=_one_open.release
+    )
 
 
 class LmdbSet(StoredSet):
-    def __init__(self, folder: Path) -> None:
-        self.path = self.folder = folder.parent if folder.name == "data.mdb" else folder
-        if not folder.exists():
-            raise StrcrError(f"{folder} does not exist.")
-        found = (Path(at) for at, _, files in os.walk(self.folder, followlinks=True) if "data.mdb" in files)
-        self.parts = sorted(part.absolute() for part in found)
-        if not self.parts:
-            raise StrcrError(f"{folder} holds no LMDB: there is no data.mdb in or below it.")
-        self._starts = np.cumsum([0, *map(_count, self.parts)])
+    def __init__(self, path: Path) -> None:
+        if not path.exists():
+            raise StrcrError(f"{path} does not exist.")
+        self.path = path.parent if path.name == "data.mdb" else path
+        self._parts = [_Part(folder) for folder in sorted(map(Path.absolute, find_lmdbs(self.path)))]
+        if not self._parts:
+            raise StrcrError(f"{path} holds no LMDB: there is no data.mdb in or below it.")
+        self._starts = np.cumsum([0, *(part.count for part in self._parts)])
         if not len(self):
-            raise StrcrError(f"{folder} is empty: its num-samples is 0.")
+            raise StrcrError(f"{path} is empty: its num-samples is 0.")
 
     def __len__(self) -> int:
         return int(self._starts[-1])
@@ -38,65 +48,90 @@ class LmdbSet(StoredSet):
     def __str__(self) -> str:
         return f"LMDB, content {self.fingerprint}"
 
-    def images(self, indices: Indices) -> list[bytes | None]:
-        return self._values(b"image", indices)
+    def records(self, indices: Indices) -> list[Record]:
+        return [(image, _as_text(label)) for image, label in self._values(indices, b"image", b"label")]
 
     def labels(self, indices: Indices) -> list[str | None]:
-        return [None if value is None else _as_text(value) for value in self._values(b"label", indices)]
+        return [_as_text(label) for (label,) in self._values(indices, b"label")]
 
     @functools.cached_property
     def part_hashes(self) -> list[str]:
-        return [_hash_file(part / "data.mdb") for part in self.parts]
+        return [part.content_hash() for part in self._parts]
 
-    def _values(self, kind: bytes, indices: Indices) -> list[bytes | None]:
-        values: list[bytes | None] = [None] * len(indices)
+    @property
+    def stamps(self) -> list[int]:
+        return [part.modified for part in self._parts if part.size >= SAMPLED_FROM]
+
+    def _values(self, indices: Indices, *kinds: bytes) -> list[tuple[bytes | None, ...]]:
+        values: list[tuple[bytes | None, ...]] = [()] * len(indices)
         owners = np.searchsorted(self._starts, indices, "right") - 1
-        numbers = (indices - self._starts[owners] + 1).tolist()
         for owner in np.unique(owners):
-            with _transaction(self.parts[owner]) as transaction:
-                for row in np.flatnonzero(owners == owner).tolist():
-                    values[row] = transaction.get(b"%s-%09d" % (kind, numbers[row]))
+            rows = np.flatnonzero(owners == owner)
+            found = self._parts[owner].values(indices[rows] - self._starts[owner], *kinds)
+            for row, value in zip(rows.tolist(), found, strict=True):
+                values[row] = value
         return values
 
 
-def _as_text(label: bytes) -> str:
-    return unicodedata.normalize("NFC", label.decode("utf-8-sig", "replace").strip())
+def find_lmdbs(folder: Path) -> Iterator[Path]:
+    files = files_below(folder) if folder.is_dir() else ()
+    return (Path(file).parent for file in files if file.endswith(f"{os.sep}data.mdb"))
 
 
-@contextmanager
-def _transaction(folder: Path) -> Iterator[Any]:
-    """Open for one read only: lmdb refuses a second open of the same files, and handles do not pickle."""
-    import lmdb  # simulated data trains without it
+class _Part:
+    """One data.mdb. It holds no handle, so it pickles, and never keeps a replaced file alive."""
 
-    try:
-        with lmdb.open(str(folder), readonly=True, lock=False, readahead=False) as environment:
-            promised = (environment.info()["last_pgno"] + 1) * environment.stat()["psize"]
-            if (folder / "data.mdb").stat().st_size < promised:  # reading on would crash the process
-                raise StrcrError(f"{folder / 'data.mdb'} is cut short. Copy or download it again.")
-            with environment.begin() as transaction:
-                yield transaction
-    except lmdb.Error as error:
-        raise StrcrError(f"Cannot read the LMDB in {folder}: {error}") from None
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.file = folder, folder / "data.mdb"
+        self.size, self.modified = self._state()
+        with self._open() as (store, transaction):
+            count = transaction.get(b"num-samples", b"").strip()
+            self._counts = [store.stat()["entries"], store.info()["last_pgno"], store.info()["last_txnid"]]
+        if not count.isdigit():
+            raise StrcrError(f"The LMDB in {folder} has no number under the key num-samples.")
+        self.count = int(count)
+        probed = spread(self.count, PROBED)[:, None]
+        if self.count and all(self.values(index, b"image") == [(None,)] for index in probed):
+            raise StrcrError(
+                f"The LMDB in {folder} holds no images: it has no keys such as image-000000001. If it "
+                "holds only labels, as MMOCR's label.lmdb does, give the label file that it was made from."
+            )
+
+    def values(self, indices: Indices, *kinds: bytes) -> list[tuple[bytes | None, ...]]:
+        numbers = (indices + 1).tolist()
+        with self._open() as (_, transaction):
+            columns = [[transaction.get(b"%s-%09d" % (kind, number)) for number in numbers] for kind in kinds]
+        return list(zip(*columns, strict=True))
+
+    def content_hash(self) -> str:
+        if self.size < SAMPLED_FROM:
+            return hash_file(self.file)
+        sample = self.values(spread(self.count, SAMPLED_RECORDS), b"image", b"label")
+        hashes = [hashlib.sha256(value or b"").hexdigest() for record in sample for value in record]
+        return digest([self.size, self._counts, self.count, hashes])
+
+    def _state(self) -> tuple[int, int]:
+        status = self.file.stat()
+        return status.st_size, status.st_mtime_ns
+
+    @contextmanager
+    def _open(self) -> Iterator[tuple[Any, Any]]:
+        import lmdb  # simulated data trains without it
+
+        if self._state() != (self.size, self.modified):  # new crops must not pass under the old fingerprint
+            raise StrcrError(f"{self.file} has changed since it was opened. Run the command or cell again.")
+        try:
+            with _one_open, lmdb.open(str(self.folder), readonly=True, lock=False, readahead=False) as store:
+                if self.size < (store.info()["last_pgno"] + 1) * store.stat()["psize"]:  # reading would crash
+                    raise StrcrError(f"{self.file} is cut short. Copy or download it again.")
+                with store.begin() as transaction:
+                    yield store, transaction
+        except lmdb.Error as error:
+            hint = " Close what your own lmdb.open returned." if "already open" in str(error) else ""
+            raise StrcrError(f"Cannot read the LMDB in {self.folder}: {error}{hint}") from None
 
 
-def _count(folder: Path) -> int:
-    with _transaction(folder) as transaction:
-        count = transaction.get(b"num-samples", b"").strip()
-    if not count.isdigit():
-        raise StrcrError(f"The LMDB in {folder} has no number under the key num-samples.")
-    return int(count)
-
-
-def _hash_file(path: Path) -> str:
-    status = path.stat()
-    note = None
-    if status.st_size >= REMEMBER_HASH_FROM:
-        state = [str(path), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
-        note = cache_folder() / f"hash-{digest(state)}"
-        if note.exists() and (known := note.read_text()):
-            return known
-    with path.open("rb") as file:
-        fresh = hashlib.file_digest(file, "sha256").hexdigest()
-    if note:
-        note.write_text(fresh)
-    return fresh
+def _as_text(label: bytes | None) -> str | None:
+    if label is None:
+        return None
+    return unicodedata.normalize("NFC", label.decode(errors="replace").removeprefix("\ufeff").strip())

@@ -7,12 +7,14 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MAX_WORKERS = 16
+
+_work: Callable[[Any], Any]  # of a worker. It may hold a large set, so it is sent only once
 
 
 def ordered_map(
@@ -25,11 +27,12 @@ def ordered_map(
 
     workers = min(loky.cpu_count(), MAX_WORKERS)
     single_threaded = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"}
-    pool = loky.ProcessPoolExecutor(workers, initializer=_serve, initargs=(os.getpid(),), env=single_threaded)
+    job = (os.getpid(), function)
+    pool = loky.ProcessPoolExecutor(workers, initializer=_serve, initargs=job, env=single_threaded)
     pending: deque[Future[Result]] = deque()
     try:
         for item in items:
-            pending.append(pool.submit(function, item))
+            pending.append(pool.submit(_do, item))
             if len(pending) > 2 * workers:
                 yield pending.popleft().result()
         while pending:
@@ -38,8 +41,14 @@ def ordered_map(
         pool.shutdown()
 
 
-def _serve(parent: int) -> None:
+def _do(item: object) -> Any:
+    return _work(item)
+
+
+def _serve(parent: int, function: Callable[[Any], Any]) -> None:
     """Leave Ctrl-C to the parent, and end when it does, even by kill -9."""
+    global _work
+    _work = function
 
     def watch() -> None:
         while os.getppid() == parent:
