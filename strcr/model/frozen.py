@@ -46,7 +46,8 @@ class WinogradConvolution(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         features = features.to(self._filters.dtype)
-        convolved = self._one(features) if len(features) == 1 else winograd.convolve(features, self._filters)
+        alone = len(features) == 1
+        convolved = self._one(features) if alone else winograd.apply_filters(features, self._filters)
         convolved += self._bias
         return convolved.relu_() if self._relu else convolved
 

@@ -12,16 +12,17 @@ from strcr.model.frozen import PackedConvolution, WinogradConvolution
 Pair = int | tuple[int, int]
 
 # With less, the sums on pixels or on filters take back most of what Winograd's algorithm saves.
-WINOGRAD_CHANNELS = 256
-WINOGRAD_PIXELS = 800  # in the whole batch
+WINOGRAD_CHANNELS = 128
+WINOGRAD_PIXELS = 1600  # in the whole batch
+FROZEN_WINOGRAD_CHANNELS = 256  # a frozen model must be fast for one crop too
 
 
 class Convolution(nn.Conv2d):
     """Conv2d, computed by Winograd's algorithm where that is faster."""
 
-    def suits_winograd(self, dtype: torch.dtype) -> bool:
+    def suits_winograd(self, dtype: torch.dtype, least_channels: int) -> bool:
         return (
-            min(self.in_channels, self.out_channels) >= WINOGRAD_CHANNELS
+            min(self.in_channels, self.out_channels) >= least_channels
             and (self.kernel_size, self.stride, self.padding) == ((3, 3), (1, 1), (1, 1))
             and _has_kernels(dtype)
             # AMX multiplies so fast that memory sets the pace, and Winograd's terms take more of it.
@@ -32,8 +33,9 @@ class Convolution(nn.Conv2d):
         # Fake tensors, with which models are traced and exported, are of a subclass.
         if type(features) is Tensor and features.is_cpu and self.bias is None:
             dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else features.dtype
-            if self.suits_winograd(dtype) and features.numel() >= WINOGRAD_PIXELS * self.in_channels:
-                return winograd.convolve(features.to(dtype), winograd.filter_terms(self.weight, dtype))
+            is_large = features.numel() >= WINOGRAD_PIXELS * self.in_channels
+            if is_large and self.suits_winograd(dtype, WINOGRAD_CHANNELS):
+                return winograd.convolve(features.to(dtype), self.weight)
         return super().forward(features)
 
 
@@ -66,7 +68,7 @@ class ConvNorm(nn.Sequential):
             self[0] = merged.to(dtype)
             del self[1]
             return
-        if merged.suits_winograd(dtype):
+        if merged.suits_winograd(dtype, FROZEN_WINOGRAD_CHANNELS):
             self[0] = WinogradConvolution(weight, bias, dtype, relu)
         else:
             geometry = (merged.padding, merged.stride, merged.dilation, merged.groups)

@@ -7,13 +7,13 @@ give the outputs. See Lavin and Gray, "Fast Algorithms for Convolutional Neural 
 
 import functools
 import math
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+TILES_A_THREAD = 448
 CHUNK_BYTES = 24 << 20  # from 32 MiB up, glibc maps fresh pages for every tensor
 
 
@@ -81,7 +81,7 @@ class Tiling:
             self._sums[of_outputs, to_terms] = source[order], sizes.cumsum(0) - sizes, factor[order]
         sources, starts, factors = self._sums[of_outputs, to_terms]
         # embedding_bag is PyTorch's fast sparse product: one pass, summed in fp32 and rounded once.
-        table = rows.contiguous().flatten(0, -2)
+        table = rows.detach().contiguous().flatten(0, -2)
         return functional.embedding_bag(sources, table, starts, mode="sum", per_sample_weights=factors)
 
     def _entries(self, of_outputs: bool) -> tuple[Tensor, Tensor, Tensor]:
@@ -114,41 +114,58 @@ def tiling(features: Tensor, by_tile: bool = False) -> Tiling:
 
 def filter_terms(weight: Tensor, dtype: torch.dtype) -> Tensor:
     """[outputs, inputs, 3, 3] to [TERMS, outputs, inputs]."""
-    sums = torch.kron(torch.tensor(DOWN.from_filter).float(), torch.tensor(ACROSS.from_filter))
-    taps = (weight * SCALE).permute(2, 3, 0, 1).to(dtype).contiguous()
-    return (sums.to(dtype) @ taps.view(9, -1)).view(TERMS, *weight.shape[:2])
+    taps = (weight * SCALE).to(dtype).permute(2, 3, 0, 1).reshape(9, -1)
+    return (_filter_sums(dtype) @ taps).view(TERMS, *weight.shape[:2])
 
 
-def convolve(features: Tensor, filters: Tensor) -> Tensor:
-    """Conv2d with padding 1 and no bias, given the weight's `filter_terms`."""
-    bytes_a_crop = 3 * math.prod(features.shape[2:]) * max(filters.shape[1:]) * filters.element_size()
-    chunks = math.ceil(len(features) * bytes_a_crop / CHUNK_BYTES)
-    if chunks <= 1:
-        return _apply(features, filters)
-    return torch.cat([_apply(chunk, filters) for chunk in features.chunk(chunks)])
+def apply_filters(features: Tensor, filters: Tensor) -> Tensor:
+    """Conv2d with padding 1, given the weight's `filter_terms`. Without gradients."""
+    outputs = []
+    for chunk in _chunks(features, filters):
+        tiles = tiling(chunk)
+        outputs.append(tiles.gather(_multiply(tiles.spread(chunk), filters.mT)))
+    return torch.cat(outputs)
+
+
+def convolve(features: Tensor, weight: Tensor) -> Tensor:
+    """Conv2d with padding 1, in the number format of `features`."""
+    return _Convolve.apply(features, weight)  # type: ignore[no-any-return]
 
 
 class _Convolve(torch.autograd.Function):
     """Keeps the inputs for the backward pass, not their terms, which are three times as large."""
 
     @staticmethod
-    def forward(context: Any, features: Tensor, filters: Tensor) -> Tensor:
+    def forward(context: Any, features: Tensor, weight: Tensor) -> Tensor:
+        filters = filter_terms(weight, features.dtype)
         context.save_for_backward(features, filters)
-        tiles = tiling(features)
-        return tiles.gather(_multiply(tiles.spread(features), filters.mT)).detach()
+        return apply_filters(features, filters)
 
     @staticmethod
+    @torch.autograd.function.once_differentiable
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
         features, filters = context.saved_tensors
-        tiles = tiling(features)
-        of_products = tiles.spread(gradient, backward=True)
-        return (
-            tiles.gather(_multiply(of_products, filters), backward=True),
-            _multiply(of_products.mT, tiles.spread(features)),
-        )
+        to_taps = _filter_sums(filters.dtype).T
+        of_features, of_taps = [], torch.zeros(9, filters[0].numel(), dtype=torch.float32)
+        for chunk, of_outputs in zip(_chunks(features, filters), _chunks(gradient, filters), strict=True):
+            tiles = tiling(chunk)
+            of_products = tiles.spread(of_outputs, backward=True)
+            of_features.append(tiles.gather(_multiply(of_products, filters), backward=True))
+            of_taps += to_taps @ _multiply(of_products.mT, tiles.spread(chunk)).flatten(1)
+        return torch.cat(of_features), of_taps.mul_(SCALE).view(3, 3, *filters.shape[1:]).permute(2, 3, 0, 1)
 
 
-_apply: Callable[[Tensor, Tensor], Tensor] = _Convolve.apply
+@functools.cache
+def _filter_sums(dtype: torch.dtype) -> Tensor:
+    return torch.kron(*(torch.tensor(rule.from_filter, dtype=dtype) for rule in (DOWN, ACROSS)))
+
+
+def _chunks(features: Tensor, filters: Tensor) -> tuple[Tensor, ...]:
+    """Parts of the batch whose terms stay in the cache."""
+    count, _, height, width = features.shape
+    tile_bytes = TERMS * max(filters.shape[1:]) * filters.element_size()
+    tiles = min(TILES_A_THREAD * torch.get_num_threads(), CHUNK_BYTES / tile_bytes)
+    return features.chunk(math.ceil(count * math.ceil(height / 4) * math.ceil(width / 2) / tiles))
 
 
 def _multiply(left: Tensor, right: Tensor) -> Tensor:
