@@ -31,7 +31,10 @@ def roles_in(root: Path) -> dict[str, Path]:
             advice = f"Rename it to {meant}{path.suffix if path.is_file() else ''}, or move it out."
             if roles:
                 raise StrcrError(f"{path} would not be used. {advice}")
-            raise StrcrError(f"{path} makes {root} look like a data folder, not a folder of crops. {advice}")
+            raise StrcrError(
+                f"{path} makes {root} look like a data folder. {advice} "
+                "To use just one source in it as unlabeled crops, name that source."
+            )
     return roles
 
 
