@@ -8,18 +8,18 @@ from pathlib import Path
 
 import numpy as np
 
-from strcr.data.crops import CHUNK
-from strcr.data.lmdb_set import LmdbSet, find_lmdbs
+from strcr.data.image_files import files_below
 from strcr.data.lmdb_writer import write_lmdb
 from strcr.data.sources import Rejections, Row, read_source
 from strcr.data.sources.intact import MISSING, intact_records
 from strcr.errors import StrcrError
 from strcr.progress import progress_bar
 
+RECORDS_AT_ONCE = 256
 REMEDIES = {
     MISSING: "Name the images' folder with --images DIR.",
     "no label": "Fill in the labels, or add --unlabeled.",
-    "corrupt image": "Convert the images to JPEG or PNG.",
+    "corrupt image": "What it holds as images is damaged, or in an unknown format. Use JPEG or PNG files.",
 }
 REMEDY = "A row needs a word crop's file name, with its extension, and a label of one line."
 
@@ -61,24 +61,37 @@ def run(arguments: Namespace) -> int:
 
 def _open(arguments: Namespace) -> tuple[Path, Iterable[Row]]:
     """What is read, and its rows."""
-    path, wanted = arguments.source, not arguments.unlabeled
+    path, labeled = arguments.source, not arguments.unlabeled
+    dest = (arguments.dest / "data.mdb").resolve()
+    first = None
     if path.name != "data.mdb" and not (path / "data.mdb").exists():
-        source = read_source(path, arguments.images, arguments.label_column, wanted)
+        source = read_source(path, arguments.images, arguments.label_column, labeled)
         rows = iter(source)
-        if first := next(rows, None):
+        first = next(rows, None)
+        if first and (source.label_files or not labeled or not set(_stores(path)) - {dest}):
             origin = source.label_files[0] if len(source.label_files) == 1 else path
             return origin, itertools.chain([first], rows)
-        if not any(find_lmdbs(path)):
-            raise StrcrError(f"{path} holds no crops. Name a folder of images, or a label file with rows.")
-    stored = LmdbSet(path)
-    if arguments.dest.resolve() in (folder.resolve() for folder in find_lmdbs(stored.path)):
+    if first:
+        raise StrcrError(f"{path} holds both LMDBs and image files. Name an LMDB, or add --unlabeled.")
+    stores = _stores(path)
+    if not stores:
+        raise StrcrError(f"{path} holds no crops. Name a folder of images, or a label file with rows.")
+    if dest in stores:
         raise StrcrError(f"{arguments.dest} is the source, which is never replaced. Choose a new folder.")
-    return path, _lmdb_rows(stored, wanted)
+    return path, _lmdb_rows(path, labeled)
 
 
-def _lmdb_rows(stored: LmdbSet, labeled: bool) -> Iterator[Row]:
-    for start in range(0, len(stored), CHUNK):
-        records = stored.records(np.arange(start, min(start + CHUNK, len(stored))))
+def _stores(path: Path) -> list[Path]:
+    files = files_below(path) if path.is_dir() else [str(path)]
+    return [Path(file).resolve() for file in files if file.endswith("data.mdb")]
+
+
+def _lmdb_rows(path: Path, labeled: bool) -> Iterator[Row]:
+    from strcr.data.lmdb_set import LmdbSet  # slow to import, and seldom needed
+
+    stored = LmdbSet(path)
+    for start in range(0, len(stored), RECORDS_AT_ONCE):
+        records = stored.records(np.arange(start, min(start + RECORDS_AT_ONCE, len(stored))))
         for number, (image, label) in enumerate(records, start + 1):
             problem = MISSING if image is None else None
             if labeled and label and "\ufffd" in label:

@@ -9,6 +9,7 @@ LABEL_WORDS = {"label", "text", "word", "transcription", "transcript", "gt", "gr
 WEAKER_LABEL_WORDS = {"annotation", "caption", "content", "string", "sentence", "identity", "target", "value"}
 IMAGE_WORDS = {"crop", "file", "filename", "filepath", "path", "image", "img"}
 NUMBERING = {"", "id", "index", "no", "nr", "row", "unnamed"}
+NO_LABELS = "it names images but has no labels. Import the images' folder, with --unlabeled."
 
 
 def label_column(names: Sequence[str], wanted: str | None) -> str:
@@ -25,7 +26,7 @@ def label_column(names: Sequence[str], wanted: str | None) -> str:
     if len(found) == 1:
         return found[0]
     if not names:
-        raise StrcrError("it names images but has no labels. For unlabeled crops, add --unlabeled.")
+        raise StrcrError(NO_LABELS)
     raise StrcrError(
         f"which of {', '.join(map(repr, found or names))} holds the labels? "
         "Call just that one `label`, or name it with `strcr import --label-column`."

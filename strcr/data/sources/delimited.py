@@ -6,22 +6,24 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from strcr.data.image_files import SUFFIXES, is_image_name
-from strcr.data.sources.columns import image_column, is_label_name, label_column
+from strcr.data.sources.columns import NO_LABELS, image_column, is_label_name, label_column
 from strcr.data.sources.rows import NO_NAME, Row
 from strcr.errors import StrcrError
 
 SAMPLE = 1000  # lines that decide the layout
 SUFFIX = rf"(?i:{'|'.join(map(re.escape, SUFFIXES))})"
 NAMES_IMAGE = re.compile(rf"""{SUFFIX}(?=$|[\s"',;|])""")
-AFTER_NAME = re.compile(rf"""{SUFFIX}(?:"\]|["'])?(?: *([\t,;|])|( )+\S)""")
+AFTER_NAME = re.compile(rf"""{SUFFIX}(?!"[^\t]*"\]\t)(?:"\]|["'])?(?: *([\t,;|])|( )+\S)""")
 BEFORE_NAME = re.compile(rf"""([\t,;|])(?:[^\t,;|]*{SUFFIX}| *"[^"]*{SUFFIX}")\s*$""")
 ICDAR = re.compile(rf'\s*([^"\t]+?{SUFFIX})\s*, +"(.*)"\s*')
 SPACED = re.compile(rf"\s*(.+?{SUFFIX})(?:\s+(.*))?")
 MJSYNTH = re.compile(rf"(?:.*[/\\])?\d+_(.+)_(\d+){SUFFIX}")
+NO_ROWS = "no line names an image. A row needs a file name with its extension, and a label."
 EXTRA_FIELDS = "more fields than the other rows"
 
 
@@ -36,13 +38,13 @@ def read_delimited(file: Path, column: str | None) -> Iterator[Row]:
     sample = list(itertools.islice(filled, SAMPLE))
     named = [line for _, line in sample if NAMES_IMAGE.search(line)]
     if not named:
-        raise StrcrError("no line names an image. A row needs a file name with its extension, and a label.")
+        raise StrcrError(NO_ROWS)
     separator = _separator(named)
     if separator == " ":
         return _read_spaced(file, sample)
-    if 2 * sum(bool(ICDAR.fullmatch(line)) for line in named) > len(named) and _is_icdar(file, named):
+    if _is_icdar(file, named):
         return _read_icdar(file, sample)
-    table = _Table.find(file, separator, sample, column)
+    table = _find_table(file, separator, sample, column)
     if (table.image, table.label, table.width) == (0, 1, 2) and not _is_csv(file, table):
         return _read_pairs(file, table)
     return _read_csv(file, table)
@@ -53,15 +55,15 @@ def _separator(named: list[str]) -> str:
     matches = (AFTER_NAME.search(line) or BEFORE_NAME.search(line) for line in named)
     found = Counter(match[match.lastindex or 0] for match in matches if match)
     if not found:
-        raise StrcrError("it names images but has no labels. For unlabeled crops, import their folder.")
+        raise StrcrError(NO_LABELS)
     return found.most_common(1)[0][0]
 
 
 def _is_icdar(file: Path, named: list[str]) -> bool:
-    """A CSV with a space after its commas looks the same, but doubles its quotes or has more columns."""
-    return not any('"' in re.sub(r"\\.", "", m[2]) for m in map(ICDAR.fullmatch, named) if m) or (
-        file.suffix.lower() != ".csv"
-    )
+    labels = [match[2] for match in map(ICDAR.fullmatch, named) if match]
+    # A CSV with a space after its commas looks the same, but doubles its quotes or has more columns.
+    is_csv = file.suffix.lower() == ".csv" and any('"' in re.sub(r"\\.", "", label) for label in labels)
+    return 2 * len(labels) > len(named) and not is_csv
 
 
 def _body(file: Path, sample: list[tuple[int, str]]) -> Iterator[tuple[int, str]]:
@@ -105,44 +107,61 @@ class _Table:
     width: int
     from_toolkit: bool  # such a file has no quoting, unless a spreadsheet has saved it since
 
-    @staticmethod
-    def find(file: Path, separator: str, sample: list[tuple[int, str]], column: str | None) -> "_Table":
-        lines = [(number, _cells(line, separator)) for number, line in sample]
-        rows = [cells for _, cells in lines if any(map(is_image_name, cells))] or [["a.jpg", ""]]
-        above = list(itertools.takewhile(lambda line: not any(map(_is_file_name, line[1])), lines))
-        headers = [line for line in above if sum(map(bool, line[1])) > 1 and line[1][0] != "sep="]
-        named = [line for line in headers if any(map(is_label_name, line[1]))]
-        hint = sample[0][0] if sample[0][1].lower().strip('"').startswith("sep=") else 0
-        start, header = (named or headers or [(hint, [])])[-1]
 
-        width = len(header) or Counter(map(len, rows)).most_common(1)[0][0]
-        columns = [[cells[index] for cells in rows if index < len(cells)] for index in range(width)]
-        names = [name or f"unnamed {index + 1}" for index, name in enumerate(header or [""] * width)]
-        counts = [sum(map(is_image_name, cells)) for cells in columns]
-        with_images = [names[index] for index, count in enumerate(counts) if 2 * count > max(counts)]
-        image = names.index(image_column(with_images))
-        others = [index for index in range(width) if index != image]
-        if header:
-            filled = [index for index in others if any(columns[index]) or is_label_name(names[index])]
-            label = names.index(label_column([names[index] for index in filled or others], column))
-        else:
-            filled = [index for index in others if any(columns[index])] or others or [1]
-            if len(filled) > 1:
-                raise StrcrError(
-                    f"it has {width} columns and no header. Add one, with `label` above the labels."
-                )
-            label = filled[0]
-        from_toolkit = header == ["filename", "words"] or (separator == "\t" and not header)
-        return _Table(separator, header, start, image, label, max(width, 2), from_toolkit)
+def _find_table(file: Path, separator: str, sample: list[tuple[int, str]], column: str | None) -> _Table:
+    lines = [(number, [cell.strip() for cell in cells]) for number, cells in _split(sample, separator)]
+    rows = [cells for _, cells in lines if any(map(_is_image_cell, cells))]
+    if not rows:
+        raise StrcrError(NO_ROWS)
+    start, header = _find_header(lines)
+    from_toolkit = header == ["filename", "words"] or (separator == "\t" and not header)
+    spare = min(map(len, rows)) - len(header)
+    if header and spare > 0 and len(rows) > 1 and not from_toolkit:
+        if any(any(cells[len(header) :]) for cells in rows):
+            raise StrcrError(f"every row has more fields than the header in line {start}. Name them all.")
+        header = header + [""] * spare
+
+    width = len(header) or max(2, Counter(map(len, rows)).most_common(1)[0][0])
+    columns = [[cells[index] for cells in rows if index < len(cells)] for index in range(width)]
+    names = [name or f"unnamed {index + 1}" for index, name in enumerate(header or [""] * width)]
+    counts = [sum(map(_is_image_cell, cells)) for cells in columns]
+    image = names.index(image_column([names[i] for i in range(width) if 2 * counts[i] >= max(counts)]))
+    others = [index for index in range(width) if index != image]
+    filled = [index for index in others if any(columns[index]) or is_label_name(names[index])] or others[:1]
+    if not header and len(filled) > 1:
+        raise StrcrError(f"it has {width} columns and no header. Add one, with `label` above the labels.")
+    label = names.index(label_column([names[index] for index in filled], column)) if header else filled[0]
+    return _Table(separator, header, start, image, label, width, from_toolkit)
 
 
-def _cells(line: str, separator: str) -> list[str]:
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+def _find_header(lines: list[tuple[int, list[str]]]) -> tuple[int, list[str]]:
+    """The last line above the rows that names a label column or, failing that, has several cells."""
+    above = list(itertools.takewhile(lambda line: not any(map(_is_file_name, line[1])), lines))
+    hints = [line for line in above if line[1][0].lower().startswith("sep=")]
+    headers = [line for line in above if sum(map(bool, line[1])) > 1 and line not in hints]
+    named = [line for line in headers if any(map(is_label_name, line[1]))]
+    return (named or headers or [(hints[0][0] if hints else 0, [])])[-1]
+
+
+def _is_image_cell(cell: str) -> bool:
+    return is_image_name(cell.removesuffix('"]'))
+
+
+def _split(sample: list[tuple[int, str]], separator: str) -> Iterator[tuple[int, list[str]]]:
+    """Each record's last line number and cells. From a stray quote on, every line is a record."""
+    lines = (line + "\n" for _, line in sample)
+    reader, done = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True), 0
+    with suppress(csv.Error):
+        for cells in reader:
+            done = reader.line_num
+            yield sample[done - 1][0], cells
+    for number, line in sample[done:]:
+        yield number, next(csv.reader([line], delimiter=separator, skipinitialspace=True))
 
 
 def _is_file_name(cell: str) -> bool:
     """With any extension, so that a first row with a mistyped one is not taken for a header."""
-    return is_image_name(cell) or bool(re.fullmatch(r"\S+\.[a-zA-Z]{3,4}", cell) and not is_label_name(cell))
+    return _is_image_cell(cell) or bool(re.fullmatch(r"\S+\.[a-zA-Z]{3,4}", cell) and not is_label_name(cell))
 
 
 def _records(file: Path, table: _Table) -> Iterator[tuple[int, list[str], str]]:
@@ -167,7 +186,7 @@ def _records(file: Path, table: _Table) -> Iterator[tuple[int, list[str], str]]:
 
 
 def _is_csv(file: Path, table: _Table) -> bool:
-    """Whether a CSV writer made this file of two columns. If not, `a,b` and `"a"` are labels as they stand."""
+    """Whether a CSV writer made these two columns. If not, `a,b` and `"a"` are labels as they stand."""
     try:
         for _, cells, text in _records(file, table):
             if len(cells) > 2 or ("\n" in text and NAMES_IMAGE.search(text.partition("\n")[2])):
@@ -196,7 +215,8 @@ def _read_pairs(file: Path, table: _Table) -> Iterator[Row]:
         name, _, label = (part.strip() for part in line.partition(table.separator))
         if not line.strip(f" {table.separator}") or [name, label] == table.header:
             continue
-        if not table.from_toolkit and re.fullmatch(r'"([^"]|"")*"', label):
+        quoting = not table.from_toolkit or name.startswith('"') or '""' in label[1:-1]
+        if quoting and re.fullmatch(r'"([^"]|"")*"', label):
             label = label[1:-1].replace('""', '"')
         problem = EXTRA_FIELDS if "\t" in label else None
         for each in _names(name):

@@ -19,6 +19,8 @@ MISSING = "missing image"
 PNG_START = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
 ROWS_ALONE = 20_000  # fewer do not repay starting workers
 BATCH_BYTES = 2**20
+READING = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
+_THUMBNAIL = bytearray(MAX_PIXELS // 64)  # a larger JPEG does not fit, and is refused before it is decoded
 
 
 def intact_records(source: Iterable[Row], rejections: Rejections) -> Iterator[tuple[bytes, str | None]]:
@@ -70,14 +72,18 @@ def _intact_bytes(image: str | bytes) -> bytes:
 
 
 def _read(path: str) -> bytes:
+    """By system calls, since making a Path and a file object takes longer than reading a crop."""
     try:
-        status = os.stat(path)  # noqa: PTH116 - making a Path takes as long as reading a crop
-        if not stat.S_ISREG(status.st_mode):
-            raise UnreadableImage(MISSING, path)
-        if status.st_size > MAX_BYTES:
-            raise UnreadableImage(TOO_LARGE, path)
-        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
-            return file.read()
+        descriptor = os.open(path, READING)
+        try:
+            status = os.fstat(descriptor)
+            if not stat.S_ISREG(status.st_mode):
+                raise UnreadableImage(MISSING, path)
+            if status.st_size > MAX_BYTES:
+                raise UnreadableImage(TOO_LARGE, path)
+            return os.read(descriptor, status.st_size)
+        finally:
+            os.close(descriptor)
     except OSError as error:
         reason = MISSING if isinstance(error, FileNotFoundError | NotADirectoryError) else str(error.strerror)
         raise UnreadableImage(reason, path) from None
@@ -86,10 +92,7 @@ def _read(path: str) -> bytes:
 def _is_whole_jpeg(content: bytes) -> bool:
     """Decoding in grey at an eighth of the size still reads every coefficient."""
     try:
-        height, width, _, _ = simplejpeg.decode_jpeg_header(content)
-        if not 0 < height * width <= MAX_PIXELS:
-            return False
-        simplejpeg.decode_jpeg(content, "GRAY", min_height=1, min_width=1, strict=True)
+        simplejpeg.decode_jpeg(content, "GRAY", min_height=1, min_width=1, buffer=_THUMBNAIL, strict=True)
     except (ValueError, KeyError, IndexError):
         return False
     return True

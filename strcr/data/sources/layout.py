@@ -31,9 +31,9 @@ def label_files(folder: Path) -> list[Path]:
     found = [sorted(files) for _, files in sorted(sets.items())]
     found = [files for files in found if files[0].suffix.lower() not in WORKBOOKS] or found  # and its export
     if len(found) > 1:
+        names = ", ".join(str(files[0].relative_to(folder)) for files in found)
         raise StrcrError(
-            f"{folder} holds several label files ({', '.join(str(f[0].relative_to(folder)) for f in found)}). "
-            "Name the one you mean, or give each set a folder of its own."
+            f"{folder} holds several label files ({names}). Name one, or give each set a folder of its own."
         )
     return found[0] if found else []
 

@@ -81,13 +81,13 @@ def _read_text(file: Path, column: str | None) -> Iterator[Row]:
         head = text.read(2**16).lstrip()
     if not head:
         raise StrcrError("it is empty.")
-    if "\0" in head:
+    if "\0" in head[:16]:
         raise StrcrError("it is not UTF-8 text. Save it as UTF-8.")
+    if re.match(r"\[\s*\{", head):
+        return read_json(file, column)
     if file.suffix.lower() in (".jsonl", ".ndjson") or re.match(r"\{.*\}\s*\n\s*\{", head):
         return read_json_lines(file, column)
-    if file.suffix.lower() == ".json":
-        return read_json(file, column)
-    return read_json_lines(file, column) if head.startswith('{"') else read_delimited(file, column)
+    return read_json(file, column) if file.suffix.lower() == ".json" else read_delimited(file, column)
 
 
 def _checked(row: Row, needs_label: bool = False) -> Row:

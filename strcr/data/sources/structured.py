@@ -14,6 +14,8 @@ from strcr.data.sources.delimited import numbered_lines
 from strcr.data.sources.rows import NO_NAME, Row
 from strcr.errors import StrcrError
 
+PARQUET_ROWS = 64
+
 
 class _Fields:
     """Turns records into rows. The first record that has both an image and a label shows their fields."""
@@ -76,7 +78,9 @@ def read_json(file: Path, column: str | None) -> Iterator[Row]:
                     yield Row(number, name, _text(label), unit="entry")
         except ijson.JSONError as error:
             cause = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
-            raise StrcrError(f"it is not valid JSON in UTF-8: {cause.strip()}") from None
+            raise StrcrError(
+                f"it is not valid JSON in UTF-8: {' '.join(cause.partition('(right')[0].split())}"
+            ) from None
 
 
 def _records_prefix(events: Iterator[tuple[str, str, Any]]) -> str | None:
@@ -88,42 +92,43 @@ def _records_prefix(events: Iterator[tuple[str, str, Any]]) -> str | None:
     raise StrcrError('it is neither {"image.jpg": "label"}, a list of records, nor MMOCR\'s data_list.')
 
 
-def read_parquet(file: Path, column: str | None, labeled: bool = True) -> Iterator[Row]:
-    """Hugging Face embeds each image as {bytes, path}. A column of bytes or of file names also serves."""
-    import pyarrow
+def read_parquet(file: Path, column: str | None, labeled: bool) -> Iterator[Row]:
     import pyarrow.parquet
-
-    def image_of(value: Any) -> str | bytes | None:
-        value = value.get("bytes") or value.get("path") if isinstance(value, dict) else value
-        return (
-            value if isinstance(value, bytes) or (isinstance(value, str) and is_image_name(value)) else None
-        )
 
     try:
         with pyarrow.parquet.ParquetFile(file, buffer_size=2**20, pre_buffer=False) as table:
-            head = next((batch.to_pydict() for batch in table.iter_batches(16, use_threads=False)), None)
-            if head is None:
+            if not table.metadata.num_rows:
                 return
-            images = [name for name, values in head.items() if any(map(image_of, values))]
-            if not images:
-                raise StrcrError("no column holds images or their file names.")
-            image = image_column([name for name in images if not _holds_text(head[name])] or images)
-            others = [name for name in head if name not in images]
-            # Beside a column of text, a numeric `label` is a class. Alone, it may be one too, so it must be named.
-            texts = [name for name in others if _holds_text(head[name]) or column is not None]
-            if labeled and others and not texts:
-                raise StrcrError(
-                    f"none of {others} holds text. Add --label-column to use one, or --unlabeled."
-                )
-            label = label_column(texts, column) if labeled and texts else None
-            batches = table.iter_batches(64, columns=[image, label] if label else [image], use_threads=False)
+            head = next(table.iter_batches(PARQUET_ROWS, use_threads=False)).to_pydict()
+            image, label = _parquet_columns(head, column, labeled)
+            columns = [image, label] if label else [image]
+            batches = table.iter_batches(PARQUET_ROWS, columns=columns, use_threads=False)
             records = (record for batch in batches for record in batch.to_pylist())
             for number, record in enumerate(records, 1):
                 text = (_text(record[label]) or "") if label else None
-                yield Row(number, image_of(record[image]), text, unit=f"{file.name} row")
-    except pyarrow.ArrowException as error:
+                yield Row(number, _image_in(record[image]), text, unit=f"{file.name} row")
+    except (pyarrow.ArrowException, OSError) as error:
         raise StrcrError(f"it is not a whole parquet file: {error}") from None
 
 
-def _holds_text(values: list[Any]) -> bool:
-    return all(isinstance(value, str | None) for value in values)
+def _parquet_columns(head: dict[str, list[Any]], column: str | None, labeled: bool) -> tuple[str, str | None]:
+    texts = [name for name, values in head.items() if all(isinstance(value, str | None) for value in values)]
+    counts = {name: sum(map(bool, map(_image_in, values))) for name, values in head.items()}
+    images = [name for name, count in counts.items() if 2 * count > max(counts.values())]
+    if not images:
+        raise StrcrError("no column holds images or their file names.")
+    image = image_column([name for name in images if name not in texts] or images)
+    others = [name for name in head if name not in images]
+    if not labeled or not others:
+        return image, None
+    # A numeric `label` is as a rule a class, so it counts only when asked for.
+    candidates = others if column else [name for name in others if name in texts]
+    if not candidates:
+        raise StrcrError(f"none of {others} holds text. Choose one with --label-column, or add --unlabeled.")
+    return image, label_column(candidates, column)
+
+
+def _image_in(value: Any) -> str | bytes | None:
+    """Hugging Face embeds an image as {bytes, path}. Bare bytes or a file name also serve."""
+    value = value.get("bytes") or value.get("path") if isinstance(value, dict) else value
+    return value if isinstance(value, bytes) or (isinstance(value, str) and is_image_name(value)) else None
