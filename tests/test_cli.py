@@ -1,12 +1,17 @@
+import csv
+import io
 import json
+import os
 import subprocess
 import sys
 
 import pytest
-from conftest import HOSTILE, NOTEBOOKS, words
+from conftest import HOSTILE, NOTEBOOKS, png, words, write_lmdb
+from tiny import TINY, lively_model, pixels
 
 import strcr
 from strcr.cli import main
+from strcr.model.file import save_model
 
 
 @pytest.fixture
@@ -53,6 +58,66 @@ def test_read_goes_on_past_a_corrupt_image_and_names_it(run, tmp_path, capsys):
     assert printed.err == f"strcr: cannot read {folder / 'bad.jpg'}: corrupt image.\n"
 
 
+@pytest.fixture
+def reading(tmp_path, monkeypatch):
+    """The words of twelve crops in crops/, as read by `model`, whose charset troubles spreadsheets."""
+    monkeypatch.chdir(tmp_path)
+    save_model(lively_model(TINY.replace(charset="=0ж,")), tmp_path / "model")
+    (tmp_path / "crops").mkdir()
+    for number, image in enumerate(pixels(12)):
+        (tmp_path / f"crops/{number:02}.png").write_bytes(png(image))
+    return strcr.load("model").read("crops")
+
+
+def read_as_json(capsys, *inputs, status=0):
+    assert main(["read", "--model", "model", *inputs, "--format", "jsonl"]) == status
+    return [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+
+
+def test_read_writes_json_lines_with_each_characters_confidence(reading, tmp_path, capsys):
+    (tmp_path / "crops/bad.png").write_text("no image")
+    *rows, bad = read_as_json(capsys, "crops", status=1)
+    assert (bad["path"], bad["text"], bad["problem"]) == ("crops/bad.png", "", "corrupt image")
+    for row, word in zip(rows, reading, strict=True):
+        assert (row["path"], row["text"], row["problem"]) == (word.path, word.text, None)
+        assert row["character_confidences"] == pytest.approx(word.character_confidences, abs=1e-4)
+
+
+def test_read_writes_csv_for_a_spreadsheet_and_never_overwrites(reading, tmp_path):
+    odd = '=1+1,"ж"\n.png'
+    (tmp_path / odd).write_bytes(png(pixels(1)[0]))
+    command = ["read", "--model", "model", "crops", odd, "--out", "words.CSV"]
+    assert main(command) == 0
+    content = (tmp_path / "words.CSV").read_bytes()
+    assert content.startswith(b"\xef\xbb\xbfpath,")
+    *rows, last = csv.DictReader(io.StringIO(content.decode("utf-8-sig"), newline=""))
+    assert last["path"] == f"'{odd}"
+    assert [row["text"].removeprefix("'") for row in rows] == [word.text for word in reading]
+    assert any(row["text"].startswith("'") for row in rows)
+    with pytest.raises(SystemExit):
+        main(command)
+    assert (tmp_path / "words.CSV").read_bytes() == content
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_read_takes_a_file_whose_name_is_not_utf8(reading, tmp_path, capsys):
+    name = os.fsdecode(b"caf\xe9.png")
+    (tmp_path / "crops/00.png").rename(tmp_path / name)
+    [row] = read_as_json(capsys, name)
+    assert (row["path"], row["text"]) == (name, reading[0].text)
+
+
+def test_read_takes_an_lmdb_or_a_label_file(reading, tmp_path, capsys):
+    write_lmdb(tmp_path / "store", [png(image) for image in pixels(12)[:2]])
+    (tmp_path / "gt.txt").write_text("crops/03.png\tab\ncrops/gone.png\tab\ncrops/02.png\t\n")
+    (tmp_path / "notes.txt").write_text("")
+    rows = read_as_json(capsys, "store", "gt.txt", "notes.txt", status=1)
+    names = ["store#1", "store#2", "03.png", "gone.png", "02.png", "notes.txt"]
+    assert [row["path"].split("/")[-1] for row in rows] == names
+    assert [row["text"] for row in rows if not row["problem"]] == [reading[n].text for n in (0, 1, 3, 2)]
+    assert "empty" in rows[-1]["problem"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -63,15 +128,16 @@ def test_read_goes_on_past_a_corrupt_image_and_names_it(run, tmp_path, capsys):
         ("train --data=", "--data is empty"),
         ("train --data nowhere", "no data folder at"),
         ("train --preset smoke --set device=cuda:99", "No device"),
-        ("read --model nowhere .", "holds no image files"),
-        ("read --model nowhere notes.txt", "no run or model file"),
-        ("read --model notes.txt notes.txt", "not a strcr model"),
-        ("eval --model . .", "holds no LMDB"),
+        ("read --model nowhere empty", "holds no image files"),
+        ("read --model nowhere notes.png", "no run or model file"),
+        ("read --model notes.png notes.png", "not a strcr model"),
+        ("eval --model . empty", "holds no LMDB"),
     ],
 )
 def test_a_mistake_gets_one_line_that_names_it(arguments, message, tmp_path, monkeypatch, capsys, home):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "notes.txt").write_text("notes")
+    (tmp_path / "notes.png").write_text("notes")
+    (tmp_path / "empty").mkdir()
     assert main(arguments.split()) == 1
     [line] = capsys.readouterr().err.splitlines()
     assert message in line

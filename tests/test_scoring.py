@@ -1,14 +1,13 @@
 import math
 import string
 
-import numpy as np
 import pytest
 from conftest import png, write_lmdb
 from hypothesis import given
 from hypothesis import strategies as st
 from tiny import CPU, lively_model, pixels
 
-from strcr import Recognizer, StrcrError
+from strcr import Recognizer
 from strcr.data import crops
 from strcr.data.lmdb_set import LmdbSet
 from strcr.evaluation.protocols import normalise, resolve_protocol, similarity
@@ -131,15 +130,3 @@ def test_corrupt_missing_and_over_long_crops_stay_in_the_denominator(tmp_path, m
     assert (results.pooled.n, results.pooled.unreadable) == (7, 3)
     assert results.pooled.accuracy.value == pytest.approx(200 / 7)
     assert "3 unreadable" in str(results)
-
-
-def test_reader_names_an_unreadable_file_and_streams_past_it(tmp_path):
-    good, bad = tmp_path / "good.png", tmp_path / "bad.png"
-    good.write_bytes(png(np.zeros((9, 40, 3), np.uint8)))
-    bad.write_text("not an image")
-    recognizer = Recognizer(lively_model(), CPU)
-    with pytest.raises(StrcrError, match=r"bad\.png: corrupt"):
-        recognizer.read([good, bad])
-    streamed = recognizer.stream([bad, tmp_path / "absent.png", str(good)])
-    assert [word.problem is None for word in streamed] == [False, False, True]
-    assert len(recognizer.read(good)) == 1 and recognizer.read([]) == []

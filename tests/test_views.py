@@ -89,7 +89,7 @@ def test_a_sample_reads_only_what_it_needs_and_leaves_out_broken_crops():
         def __len__(self):
             return 10**10
 
-        def read(self, indices):
+        def read(self, indices, size):
             assert len(indices) == 5
             return Crops(
                 np.stack([BLANK] * 5), np.ones(5, np.float32), list(map(str, indices)), {1: "corrupt"}
@@ -168,16 +168,19 @@ def test_the_filter_keeps_confident_words_only():
     assert readings.kept(0.5).tolist() == [True, False, False]
 
 
-@pytest.mark.parametrize("case", ["simulated", "bare"])
+@pytest.mark.parametrize("case", ["simulated", "bare", "wide"])
 def test_every_view_draws_for_a_model_that_reads_nothing(case, tmp_path):
     """The bare case has no validation set and no rectifier, and test crops that are corrupt or Chinese."""
     config = strcr.preset("smoke")
+    if case == "wide":
+        config = config.replace(data=write_data_folder(tmp_path / "data"), image_size="48x240")
+        config = config.replace(charset=f"жё{config.charset}")
     if case == "bare":
         write_lmdb(tmp_path / "data" / "unlabeled", [*words(1, 20)[0], b"corrupt"])
         write_lmdb(tmp_path / "data" / "test" / "北京", [*words(2, 2)[0], b"corrupt"], ["北京", HOSTILE, "x"])
         config = config.replace(data=tmp_path / "data", rectifier_width=0, cache_crops=0, threshold=0)
     runs, data = twins(config), Data(config)
-    readers, crops = views.readers(runs, config), views.examples(data, 0, count=2)
+    readers, crops = views.readers(runs, config), views.examples(data, 0, 2, config.image_size)
     gap, comparison = views.DomainGap(data, readers, 20, 0), views.Comparison(runs, data)
     kept = views.ConfidenceFilter(config, data, readers["consistency"], 20)
     figures = [
@@ -202,6 +205,11 @@ def test_every_view_draws_for_a_model_that_reads_nothing(case, tmp_path):
     if case == "bare":
         assert {HOSTILE, "corrupt image", "This model has no rectifier"} <= set(texts)
         assert "Without a validation set" in said
+    elif case == "wide":
+        shown = [image for figure in figures for axes in figure.axes for image in axes.images]
+        assert {image.get_array().shape for image in shown} == {(48, 240, 3)}
+        left, right, bottom, top = shown[0].get_extent()
+        assert (right - left) / (bottom - top) == pytest.approx(5)
     else:
         assert "simulated unlabeled" in said
         assert "real " not in said.lower()

@@ -8,9 +8,11 @@ from types import SimpleNamespace
 import ipywidgets
 import pytest
 from conftest import HOSTILE, words, write_data_folder
+from tiny import CPU, TINY
 
 import strcr
 from strcr.data.folder import Data
+from strcr.model.trba import TRBA
 from strcr.workbench import views, widgets
 
 
@@ -78,6 +80,14 @@ def test_every_control_takes_every_kind_of_value(lab, name):
             seen.add(panel.html)
     assert len(seen) > 2
     assert not any("<b>&" in markup or "$x$" in markup for markup in seen)
+
+
+def test_an_upload_is_read_at_the_models_own_size():
+    model = TRBA(TINY.replace(image_size="32x200", charset="жё").architecture)
+    panel = widgets.image_reader({"wide": strcr.Recognizer(model, CPU)}, False)
+    panel.controls["files"].value = upload("word.png", words(1, 1)[0][0])
+    width, height = map(float, re.search(r'viewBox="0 0 (\S+) (\S+)"', panel.html).groups())
+    assert width / height == pytest.approx(200 / 32, rel=1e-4)
 
 
 def test_an_exception_in_a_callback_is_not_swallowed():

@@ -11,7 +11,7 @@ from strcr.config import Config
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_model(parser)
     parser.add_argument(
-        "datasets", nargs="+", type=Path, metavar="DATASET", help="an LMDB, or a folder of them"
+        "datasets", nargs="+", type=Path, metavar="DATASET", help="an LMDB, a label file, or a folder of them"
     )
     parser.add_argument("--protocol", default="auto", help="auto, 36, 62, 94 or exact")
     parser.add_argument("--json", action="store_true", help="print the scores as JSON")

@@ -1,34 +1,54 @@
 """`strcr read`."""
 
+import itertools
 import sys
 from argparse import ArgumentParser, Namespace
+from contextlib import nullcontext
 from pathlib import Path
 
 from strcr.commands import options
-
-_ONE_LINE = str.maketrans({"\t": r"\t", "\n": r"\n", "\r": r"\r"})
+from strcr.evaluation.formats import FORMATS
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_model(parser)
-    parser.add_argument("images", nargs="+", type=Path, metavar="IMAGE_OR_FOLDER")
+    parser.add_argument(
+        "inputs", nargs="+", type=Path, metavar="INPUT", help="an image, a folder, an LMDB or a label file"
+    )
+    parser.add_argument(
+        "--format", type=str.lower, choices=FORMATS, help="default: as the name of --out ends, or else tsv"
+    )
+    parser.add_argument("--out", type=options.new_file, metavar="FILE", help="write to this new file")
 
 
 def run(arguments: Namespace) -> int:
-    from strcr.data.image_files import find_images
+    from strcr.evaluation.inputs import list_inputs
 
-    paths = find_images(arguments.images)
+    count, inputs = list_inputs(arguments.inputs)
 
     from strcr.evaluation.recognizer import Recognizer
     from strcr.progress import progress_bar
 
     recognizer, failed = Recognizer.load(arguments.model, arguments.device, arguments.precision), False
-    with progress_bar("reading", len(paths), "image") as bar:
-        for path, word in zip(paths, recognizer.stream(paths), strict=True):
+    out: Path | None = arguments.out
+    suffix = out.suffix[1:].lower() if out else ""
+    line, header = FORMATS.get(arguments.format or {"json": "jsonl"}.get(suffix, suffix), FORMATS["tsv"])
+    inputs, ahead = itertools.tee(inputs)
+    with (
+        out.open("xb") if out else nullcontext(sys.stdout.buffer) as file,
+        progress_bar("reading", count, "image") as bar,
+    ):
+        on_terminal = file.isatty()
+        file.write(header.encode())
+        for each, word in zip(inputs, recognizer.stream(each.image for each in ahead), strict=True):
+            word = word._replace(path=each.name, problem=each.problem or word.problem)
             if word.problem:
                 failed = True
-                print(f"strcr: cannot read {path}: {word.problem}.", file=sys.stderr)
+                print(f"strcr: cannot read {each.name}: {word.problem}.", file=sys.stderr)
+            file.write(line(word).encode(errors="backslashreplace"))  # a file's name need not be UTF-8
+            if on_terminal:  # there, the lines are the progress
+                file.flush()
             else:
-                print(f"{str(path).translate(_ONE_LINE)}\t{word.text}\t{word.confidence:.4f}")
-            bar.update(0 if sys.stdout.isatty() else 1)  # on a terminal, the lines are the progress
+                bar.update()
+        file.flush()
     return int(failed)

@@ -23,7 +23,7 @@ from strcr.model.decoder import Reading
 from strcr.model.file import load_model
 from strcr.model.trba import TRBA
 
-Images = ImageSource | Iterable[ImageSource]
+Images = ImageSource | Iterable[ImageSource | None]
 
 LARGE = (
     10_000_000  # parameters; in a smaller network bf16 gains little, and its rounding varies with the batch
@@ -79,7 +79,7 @@ class Recognizer:
         while batch := list(itertools.islice(sources, self.batch_size)):
             words = self.read_crops(decode_all(batch, [""] * len(batch), self.image_size))
             for source, word in zip(batch, words, strict=True):
-                yield word._replace(path=str(source)) if isinstance(source, str | Path) else word
+                yield word._replace(path=source) if isinstance(source, str) else word
 
     def read_crops(self, crops: Crops) -> list[Word]:
         words: list[Word] = []
@@ -104,7 +104,7 @@ class Recognizer:
         return reading
 
 
-def _each_image(images: Images) -> Iterator[ImageSource]:
+def _each_image(images: Images) -> Iterator[ImageSource | None]:
     if isinstance(images, np.ndarray):
         is_one = images.ndim < 4 and images.dtype.kind not in "OU"  # not a stack, nor an array of paths
     else:
@@ -112,11 +112,12 @@ def _each_image(images: Images) -> Iterator[ImageSource]:
             isinstance(images, str | bytes) or hasattr(images, "read") or not isinstance(images, Iterable)
         )
     for image in [images] if is_one else images:  # type: ignore[union-attr]
-        if isinstance(image, str | os.PathLike):
-            path = Path(image).expanduser()
-            yield from find_images([path]) if os.path.isdir(path) else [path]  # noqa: PTH112 - never raises
-        else:
+        if not isinstance(image, str | os.PathLike):
             yield image  # type: ignore[misc]
+        elif os.path.isdir(path := os.path.expanduser(image)):  # noqa: PTH111, PTH112 - they never raise
+            yield from map(str, find_images([Path(path)]))
+        else:
+            yield path
 
 
 load = Recognizer.load

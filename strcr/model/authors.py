@@ -54,7 +54,7 @@ def load_checkpoint(path: Path) -> TRBA:
 
 def _not_their_trba(path: Path, reason: str) -> StrcrError:
     return StrcrError(
-        f"{path} is not a strcr model file, nor the authors' TRBA with its default size and charset: {reason}."
+        f"{path} is not a strcr model file, nor the authors' TRBA of default size and charset: {reason}."
     )
 
 
@@ -67,7 +67,7 @@ def _state_dict(path: Path) -> dict[str, Tensor]:
     except Exception as error:  # a foreign file can make the unpickler fail in any way
         if isinstance(error, pickle.UnpicklingError) and "GLOBAL" in str(error):
             raise StrcrError(
-                f"{path} holds Python objects besides weights. Loading them could run code, so it is refused. "
+                f"{path} holds Python objects besides weights. They could run code, so it is refused. "
                 "Give a file with only the state dict, such as the authors' best_score.pth."
             ) from None
         raise StrcrError(

@@ -1,9 +1,8 @@
 """A table as HTML, CSV and LaTeX. Its text stays text in all three."""
 
-import re
-
 import pandas as pd
 
+from strcr.evaluation.spreadsheet import as_text
 from strcr.workbench.style import text
 
 SHORT_CELL = 24  # characters
@@ -55,8 +54,8 @@ def to_html(table: pd.DataFrame) -> str:
 
 
 def to_csv(table: pd.DataFrame) -> str:
-    def inert(value: object) -> object:  # a spreadsheet would run these as formulas
-        return f"'{value}" if isinstance(value, str) and re.match(r"\s*[=+\-@]", value) else value
+    def inert(value: object) -> object:
+        return as_text(value) if isinstance(value, str) else value
 
     return (
         table.map(inert).rename(columns=inert).to_csv(index=False, float_format="%.6g", lineterminator="\n")

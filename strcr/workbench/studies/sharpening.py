@@ -1,6 +1,5 @@
 """What sharpening does to one real prediction."""
 
-import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
@@ -10,6 +9,8 @@ from strcr.consistency.losses import sharpen
 from strcr.evaluation.recognizer import Recognizer
 from strcr.workbench.studies.study import Study
 from strcr.workbench.style import new_figure
+from strcr.workbench.views.lettering import lettering
+from strcr.workbench.views.samples import sample
 
 LOOKED_AT = 256
 CANDIDATES = 4
@@ -19,10 +20,8 @@ def sharpening_figure(study: Study) -> Figure:
     """The least certain step of the unlabeled crop that the filter keeps most narrowly."""
     arms = [arm for arm in study.arms.values() if arm.config.consistency]
     config, unlabeled = study.notebook.config, study.notebook.data.unlabeled
-    crops = unlabeled.read(
-        np.random.default_rng(0).choice(len(unlabeled), min(len(unlabeled), LOOKED_AT), False)
-    )
     recognizer = Recognizer.load(arms[0].runs[0], config.device, config.precision)
+    crops = sample(unlabeled, LOOKED_AT, 0, recognizer.image_size)
     reading = recognizer.inspect(crops.images)
     margins = reading.confidence - config.threshold
     row = int((margins.abs() + (margins < 0)).argmin())
@@ -48,15 +47,16 @@ def sharpening_figure(study: Study) -> Figure:
     picture, bars = figure.subplots(1, 2, width_ratios=[1, 2])
     word = recognizer.model.charset.decode([reading.tokens[row].tolist()])[0]
     picture.imshow(crops.images[row], interpolation="bicubic")
-    picture.set(
-        title=f"Read as “{word}”\nconfidence {reading.confidence[row]:.2f}",
-        xticks=[],
-        yticks=[],
-        frame_on=False,
-    )
+    picture.set(xticks=[], yticks=[], frame_on=False)
+    title = lettering(f"Read as “{word}”")
+    picture.set_title(f"{title.pop('text')}\nconfidence {reading.confidence[row]:.2f}", **title)
     palette = sns.color_palette("Blues", len(temperatures) + 1)[1:]
     sns.barplot(
         table, x="candidate", y="probability", hue="temperature", palette=palette, errorbar=None, ax=bars
     )
     bars.set(title=f"Candidates for step {step + 1}, the least certain", xlabel="", ylim=(0, 1))
+    shown = [lettering(name) for name in dict.fromkeys(names.values())]
+    ticks = bars.set_xticks(range(len(shown)), [each["text"] for each in shown])
+    for tick, each in zip(ticks, shown, strict=True):
+        tick.label1.set(**each)
     return figure

@@ -46,6 +46,7 @@ class Comparison:
         if reason := obstacle(before, after):
             raise StrcrError(f"Cannot compare {before.folder.name} with {after.folder.name}: {reason}.")
         self.protocol, self._tests = after.results.protocol, data.tests
+        self._size = after.config.image_size
         self.has_images = after.tested_on == {name: test.fingerprint for name, test in data.tests.items()}
         self.pairs = [
             Pair(old, new, _CHANGES[old.correct, new.correct])
@@ -82,7 +83,7 @@ class Comparison:
             raise StrcrError("These runs were scored on other test sets than those of this data folder.")
         tiles = []
         for before, after, _ in pairs:
-            image = self._tests[after.set].read(np.array([after.crop])).images[0]
+            image = self._tests[after.set].read(np.array([after.crop]), self._size).images[0]
             readings = [marked(after.label, outcome.text, self.protocol) for outcome in (before, after)]
             tiles.append(Tile(image, [note(after.problem or after.label), *readings]))
         return tiles

@@ -46,9 +46,10 @@ class Probe(NamedTuple):
 class DomainGap:
     def __init__(self, data: Data, readers: Mapping[str, Recognizer], count: int, seed: int) -> None:
         is_rendered = any(name == "labeled" and "rendered" in origin for name, _, origin in data.inventory())
+        size = next(iter(readers.values())).image_size
         self.samples = {
-            "synthetic labeled" if is_rendered else "labeled": sample(data.labeled, count, seed),
-            f"{domain_name(data)} unlabeled": sample(data.unlabeled, count, seed),
+            "synthetic labeled" if is_rendered else "labeled": sample(data.labeled, count, seed, size),
+            f"{domain_name(data)} unlabeled": sample(data.unlabeled, count, seed, size),
         }
         self._readers = readers
         self._statistics = {name: _statistics(crops) for name, crops in self.samples.items()}

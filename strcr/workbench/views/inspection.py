@@ -1,6 +1,6 @@
 """Inside one reading: the control points, the rectified crop, and the attention of each character."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +9,8 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from strcr.config import WIDTH, Config
-from strcr.data.crops import Crops, Pixels
+from strcr.config import Config
+from strcr.data.crops import Crops, Pixels, decode_all
 from strcr.evaluation.recognizer import Recognizer, as_tensor
 from strcr.model.trba import normalise
 from strcr.training.run import Run
@@ -27,8 +27,8 @@ class Inspection(NamedTuple):
     rectified: Pixels
     text: str
     confidence: float
-    probabilities: list[float]  # of each character
-    attention: NDArray[np.float32]  # [characters, 26]
+    probabilities: Sequence[float]  # of each character
+    attention: NDArray[np.float32]  # [characters, columns]
 
     @property
     def reading(self) -> Tile:
@@ -38,12 +38,12 @@ class Inspection(NamedTuple):
         """The rectified crop once for each character, tinted where the decoder looked."""
         grey = self.rectified.mean(2, keepdims=True)
         pale = 110 + 145 * (grey - grey.min()) / max(np.ptp(grey), 1)  # a tint shows even on a dark crop
-        tiles = []
+        width, tiles = grey.shape[1], []
         for character, probability, weights in zip(
             self.text, self.probabilities, self.attention, strict=True
         ):
             # The backbone's padding puts its first and last columns on the crop's edges.
-            light = np.interp(np.arange(WIDTH) + 0.5, np.linspace(0, WIDTH, len(weights)), weights)
+            light = np.interp(np.arange(width) + 0.5, np.linspace(0, width, len(weights)), weights)
             tinted = pale * (1 + (TINT - 1) * (light / light.max())[:, None])
             tiles.append(
                 Tile(tinted.astype(np.uint8), [[Span(character), Span(f" {probability:.2f}", MUTED)]])
@@ -57,9 +57,9 @@ def readers(runs: Mapping[str, Run], config: Config) -> dict[str, Recognizer]:
 
 
 def inspect(recognizer: Recognizer, images: Pixels) -> list[Inspection]:
+    if images.shape[1:3] != recognizer.image_size:
+        images = decode_all(list(images), [""] * len(images), recognizer.image_size).images
     reading = recognizer.inspect(images)
-    texts = recognizer.model.charset.decode(reading.tokens.tolist())
-    probabilities, confidence = reading.logits.softmax(2).amax(2).tolist(), reading.confidence.tolist()
     weights = reading.decoding.attention.cpu().numpy()
     points, rectified = _rectify(recognizer, images)
     return [
@@ -67,12 +67,12 @@ def inspect(recognizer: Recognizer, images: Pixels) -> list[Inspection]:
             images[row],
             None if points is None else points[row],
             rectified[row],
-            text,
-            confidence[row],
-            probabilities[row][: len(text)],
-            weights[row, : len(text)],
+            word.text,
+            word.confidence,
+            word.character_confidences,
+            weights[row, : len(word.text)],
         )
-        for row, text in enumerate(texts)
+        for row, word in enumerate(recognizer.words(reading))
     ]
 
 
@@ -106,7 +106,7 @@ def steps_of_reading(recognizer: Recognizer, image: Pixels) -> list[Section]:
     return [
         Section(
             "Control points, and the rectified crop" if has_rectifier else "The crop",
-            [Tile(image, points=seen.points)] * has_rectifier + [seen.reading],
+            [Tile(seen.image, points=seen.points)] * has_rectifier + [seen.reading],
         ),
         Section("Attention and probability of each character", seen.characters()),
     ]

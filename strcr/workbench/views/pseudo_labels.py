@@ -61,11 +61,15 @@ class ConfidenceFilter:
 
     def __init__(self, config: Config, data: Data, recognizer: Recognizer, count: int) -> None:
         self.threshold, self._domain = config.threshold, domain_name(data)
-        self._protocol = resolve_protocol(config.protocol, config.charset)
-        self.unlabeled = Readings.of(recognizer, sample(data.unlabeled, count, config.seed))
+        self._protocol = resolve_protocol(config.protocol, recognizer.model.architecture.charset)
+        self.unlabeled = Readings.of(
+            recognizer, sample(data.unlabeled, count, config.seed, recognizer.image_size)
+        )
         self.validation, self._right = None, np.zeros(0, np.bool_)
         if data.validation:
-            self.validation = Readings.of(recognizer, sample(data.validation, count, config.seed))
+            self.validation = Readings.of(
+                recognizer, sample(data.validation, count, config.seed, recognizer.image_size)
+            )
             self._right = self._agreement(self.validation.crops.labels, self.validation.texts) == 1
 
     def accuracy(self, threshold: float) -> Estimate | None:

@@ -7,6 +7,7 @@ from typing import Annotated, TypeVar
 import numpy as np
 from pydantic import Field
 
+from strcr.config import PAPER_SIZE, Size
 from strcr.data.crops import Crops, CropSet, decode_all
 from strcr.data.folder import Data
 from strcr.errors import StrcrError
@@ -21,26 +22,26 @@ def pick(items: Sequence[Item], count: int, seed: int) -> list[Item]:
     return [items[index] for index in chosen]
 
 
-def sample(crop_set: CropSet, count: int, seed: int) -> Crops:
+def sample(crop_set: CropSet, count: int, seed: int, size: Size = PAPER_SIZE) -> Crops:
     """Up to `count` crops in random order, less those that have no usable image."""
-    crops = crop_set.read(np.array(pick(range(len(crop_set)), count, seed), np.int64))
+    crops = crop_set.read(np.array(pick(range(len(crop_set)), count, seed), np.int64), size)
     rows = [row for row in range(len(crops)) if row not in crops.problems]
     if not rows:
         raise StrcrError(f"None of {len(crops):,} sampled crops has a usable image: {crops.problems[0]}.")
     return Crops(crops.images[rows], crops.aspects[rows], [crops.labels[row] for row in rows], {})
 
 
-def examples(data: Data, seed: int, count: int = 64) -> Crops:
+def examples(data: Data, seed: int, count: int = 64, size: Size = PAPER_SIZE) -> Crops:
     """Validation crops, or test crops where there are none."""
-    return sample(data.validation or next(iter(data.tests.values())), count, seed)
+    return sample(data.validation or next(iter(data.tests.values())), count, seed, size)
 
 
-def open_image(path: str | Path | None) -> Crops | None:
+def open_image(path: str | Path | None, size: Size = PAPER_SIZE) -> Crops | None:
     """The crop that a notebook's `image` parameter names, if it names one."""
     if path in (None, ""):
         return None
     file = Path(str(path)).expanduser()
-    crops = decode_all([file], [""])
+    crops = decode_all([file], [""], size)
     if crops.problems:
         raise StrcrError(f"Bad parameter image: cannot read {file.absolute()}: {crops.problems[0]}.")
     return crops

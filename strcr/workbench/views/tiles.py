@@ -1,5 +1,6 @@
 """A crop with lines of coloured text under it. Figures and widgets show the same tiles."""
 
+import math
 import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from rapidfuzz.distance import Levenshtein
 
-from strcr.config import HEIGHT, WIDTH
+from strcr.config import PAPER_SIZE
 from strcr.data.crops import Pixels
 from strcr.evaluation.protocols import comparable
 from strcr.workbench.style import WRONG
@@ -32,9 +33,16 @@ class Tile(NamedTuple):
     lines: Sequence[Line] = ()
     points: NDArray[np.float32] | None = None  # [2, N, 2]: two rows of (x, y) from -1 to 1
 
+    @property
+    def size(self) -> tuple[float, float]:
+        """Height and width as drawn: the crop's own shape, over the area of a crop of the paper's size."""
+        height, width = self.image.shape[:2]
+        scale = math.sqrt(math.prod(PAPER_SIZE) / (height * width))
+        return scale * height, scale * width
+
     def point_places(self) -> NDArray[np.float64]:
-        """The points in pixels from the crop's top left corner."""
-        size = np.array([WIDTH, HEIGHT])
+        """The points as drawn, from the crop's top left corner."""
+        size = np.array(self.size[::-1])
         places: NDArray[np.float64] = (np.asarray(self.points) + 1) / 2 * size
         return np.clip(places, -OVERHANG, size + OVERHANG, out=places)
 

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 import pandas as pd
 from PIL import Image
 
-from strcr.config import HEIGHT, WIDTH
 from strcr.workbench import tables
 from strcr.workbench.style import ACCENT, text
 from strcr.workbench.views.tiles import Line, Section, Tile
@@ -25,7 +24,7 @@ def table(content: pd.DataFrame) -> str:
 def sections(parts: Sequence[Section], zoom: float = 1.4) -> str:
     markup = ""
     for heading, tiles in parts:
-        row = "".join(_tile(tile, round(zoom * WIDTH)) for tile in tiles) or "<i>no crops</i>"
+        row = "".join(_tile(tile, round(zoom * tile.size[1])) for tile in tiles) or "<i>no crops</i>"
         markup += (
             f'<b>{text(heading)}</b><div style="display:flex;flex-wrap:wrap;gap:10px;padding:8px">{row}</div>'
         )
@@ -46,10 +45,10 @@ def _tile(tile: Tile, width: int) -> str:
 def _points(tile: Tile) -> str:
     if tile.points is None:
         return ""
-    places = tile.point_places().reshape(-1, 2)
+    (height, width), places = tile.size, tile.point_places().reshape(-1, 2)
     circles = "".join(f'<circle cx="{x:.1f}" cy="{y:.1f}" r="1.3"/>' for x, y in places)
     return (
-        f'<svg viewBox="0 0 {WIDTH} {HEIGHT}" fill="{ACCENT}" stroke="black" stroke-width="0.3" '
+        f'<svg viewBox="0 0 {width:g} {height:g}" fill="{ACCENT}" stroke="black" stroke-width="0.3" '
         f'style="position:absolute;left:0;top:0;width:100%;overflow:visible">{circles}</svg>'
     )
 

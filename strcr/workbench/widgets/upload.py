@@ -1,6 +1,5 @@
 """Upload the image of a word, and see how a model reads it."""
 
-import io
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -17,7 +16,8 @@ def image_reader(readers: Mapping[str, Recognizer], simulated: bool) -> Panel:
     def render(files: Sequence[Mapping[str, Any]], model: str) -> str:
         if not files:
             return markup.paragraph("Upload an image of one word, cropped close.")
-        name, crops = files[-1]["name"], decode_all([io.BytesIO(files[-1]["content"])], [""])
+        name, content = files[-1]["name"], bytes(files[-1]["content"])
+        crops = decode_all([content], [""], readers[model].image_size)
         if crops.problems:
             return markup.paragraph(f"Cannot read {name}: {crops.problems[0]}.")
         whole, characters = steps_of_reading(readers[model], crops.images[0])
