@@ -11,11 +11,12 @@ from random import Random
 import numpy as np
 import pytest
 
-from strcr.data.synth import DOMAINS, Domain, DomainName, render, render_domain, render_words
+from strcr.data.synth import DOMAINS, Domain, DomainName, Inputs, faces, render, render_domain, render_words
 from strcr.data.synth.common import ASSETS
 from strcr.data.synth.domains import Geometry, Layout, Text
-from strcr.data.synth.faces import Face, faces_by_kind
+from strcr.data.synth.face import CAP_HEIGHT, Face
 from strcr.data.synth.geometry import draw_view
+from strcr.data.synth.language import Language
 from strcr.data.synth.layout import lay_out
 from strcr.data.synth.text import draw_text
 
@@ -23,8 +24,8 @@ CHARSET = {chr(code) for code in range(33, 127)}
 each_domain = pytest.mark.parametrize("domain", DOMAINS)
 
 
-def faces_of(domain: DomainName) -> list[Face]:
-    return [face for faces in faces_by_kind(domain).values() for face in faces]
+def faces_of(domain: DomainName, charset: str = Inputs().charset) -> list[Face]:
+    return [face for kind in faces.faces_of(Inputs(charset), domain, CAP_HEIGHT).values() for face in kind]
 
 
 def family(face: Face) -> str:
@@ -55,6 +56,11 @@ def test_a_fresh_process_renders_the_same_words_without_torch() -> None:
     assert output.split() == [expected, "False"]
 
 
+def test_the_default_labels_are_those_that_stored_runs_were_trained_on() -> None:
+    labels = render_words("synthetic", 0, 0, 300).labels + render_words("simulated", 3, 0, 300).labels
+    assert hashlib.sha256(" ".join(labels).encode()).hexdigest()[:16] == "b06389ef8cbb8029"
+
+
 def test_seeds_and_domains_give_other_words() -> None:
     labels = render_words("synthetic", 0, 0, 10).labels
     assert labels != render_words("synthetic", 1, 0, 10).labels
@@ -70,8 +76,8 @@ def test_an_empty_request_is_fine_and_a_bad_one_is_refused() -> None:
 
 
 def test_texts_cover_the_charset_and_resemble_scene_text() -> None:
-    rng = Random(0)
-    texts = [draw_text(rng, Text()) for _ in range(40_000)]
+    rng, language = Random(0), Language(Inputs(), Text.frequency_power)
+    texts = [draw_text(rng, Text(), language) for _ in range(40_000)]
     lengths = np.array([len(text) for text in texts])
     assert set("".join(texts)) == CHARSET
     assert (lengths.min(), lengths.max()) == (1, 25)
@@ -98,14 +104,14 @@ def test_the_crop_is_tight_and_holds_the_whole_word(geometry: Geometry) -> None:
     for seed in range(20):
         rng = Random(seed)
         sign = lay_out(rng, layout, faces_of("synthetic")[1], "HUNDRED")
-        rows, columns = np.nonzero(draw_view(rng, geometry, sign).coverage(sign.ink) > 0.3)
+        rows, columns = np.nonzero(draw_view(rng, geometry, sign, (32, 100)).coverage(sign.ink) > 0.3)
         assert 0 < rows.min() < 10 and 21 < rows.max() < 31
         assert 0 < columns.min() < 15 and 84 < columns.max() < 99
 
 
 def test_caps_only_faces_get_upper_case_labels(monkeypatch: pytest.MonkeyPatch) -> None:
     face = next(face for face in faces_of("synthetic") if face.name == "bebas-neue-400")
-    monkeypatch.setattr(render, "draw_face", lambda rng, domain: face)
+    monkeypatch.setattr(render, "draw_face", lambda *arguments: face)
     labels = render_domain(Domain("synthetic", text=Text(upper=0)), 0, 0, 30).labels
     assert labels == [label.upper() for label in labels]
 
@@ -113,15 +119,12 @@ def test_caps_only_faces_get_upper_case_labels(monkeypatch: pytest.MonkeyPatch) 
 @each_domain
 def test_every_face_has_every_glyph(domain: DomainName) -> None:
     for face in faces_of(domain):
-        missing = face.font.getmask("\u4e00")  # no Latin file has it
-        for character in CHARSET:
-            glyph = face.font.getmask(character)
-            assert glyph.getbbox(), (face.name, character)
-            assert glyph.size != missing.size or bytes(glyph) != bytes(missing), (face.name, character)
+        assert face.draws("".join(CHARSET)), face.name
+        assert face.looks_caps_only() == face.caps_only, face.name
 
 
 def test_the_domains_share_no_family() -> None:
-    synthetic, simulated = faces_of("synthetic"), faces_of("simulated")
+    synthetic, simulated = faces_of("synthetic", "aя"), faces_of("simulated", "aя")
     assert len(synthetic) >= 100 and len(simulated) >= 25
     assert set(map(family, synthetic)).isdisjoint(map(family, simulated))
 
@@ -134,8 +137,8 @@ def test_assets_are_small_and_licensed() -> None:
         lines = (licences / name).read_text(encoding="utf-8").splitlines()
         return {line.split(" | ")[0]: line.split(" | ")[1] for line in lines if " | " in line}
 
-    faces, face_licences = faces_of("synthetic") + faces_of("simulated"), credits("faces.txt")
-    assert {face.name for face in faces} == {path.stem for path in (ASSETS / "faces").iterdir()}
-    assert all((licences / f"{face_licences[family(face)]}.txt").is_file() for face in faces)
+    every, face_licences = faces_of("synthetic", "aя") + faces_of("simulated", "aя"), credits("faces.txt")
+    assert {face.name for face in every} == {path.name.split(".")[0] for path in ASSETS.rglob("*.woff2")}
+    assert all((licences / f"{face_licences[family(face)]}.txt").is_file() for face in every)
     assert {path.stem for path in (ASSETS / "photos").iterdir()} <= set(credits("photos.txt"))
     assert "MIT License" in (licences / "words.txt").read_text(encoding="utf-8")

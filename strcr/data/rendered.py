@@ -1,15 +1,19 @@
 """The word generator as a set of crops."""
 
-import functools
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-import numpy as np
-
+from strcr.config import PAPER_SIZE, Config, Size
 from strcr.data.crops import Crops, Indices
 from strcr.storage import digest
+
+if TYPE_CHECKING:
+    from strcr.data.synth import Inputs, Renderer
+
+JPEG_QUALITY = 95
 
 
 @dataclass(frozen=True)
@@ -17,6 +21,7 @@ class RenderedSet:
     domain: Literal["synthetic", "simulated"]
     seed: int
     count: int
+    config: Config = field(default_factory=Config)
 
     def __len__(self) -> int:
         return self.count
@@ -24,19 +29,46 @@ class RenderedSet:
     def __str__(self) -> str:
         return f"rendered, {self.domain} domain"
 
-    def read(self, indices: Indices) -> Crops:
-        from strcr.data.synth import render_words
-
-        assert (np.diff(indices) == 1).all(), "words are rendered in order, into the cache"
-        words = render_words(self.domain, self.seed, int(indices[0]), len(indices))
+    def read(self, indices: Indices, size: Size = PAPER_SIZE) -> Crops:
+        words = self._renderer(size[0]).words(self.seed, indices.tolist(), size[1])
         return Crops(words.images, words.aspects, words.labels, {})
+
+    def records(self, indices: Indices) -> list[tuple[bytes, str]]:
+        """JPEG files and labels. The images are as high as `image_size`, and keep their aspect ratios."""
+        import cv2
+
+        renderer = self._renderer(self.config.image_size[0])
+        records = []
+        for index in indices.tolist():
+            image, _, label = renderer.word(self.seed, index)
+            _, data = cv2.imencode(".jpg", image[..., ::-1], (cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY))
+            records.append((data.tobytes(), label))
+        return records
+
+    def check(self) -> None:
+        """Raise or warn here, before any worker starts, of what cannot be rendered."""
+        self._renderer(self.config.image_size[0])
 
     @property
     def fingerprint(self) -> str:
-        return digest([self.domain, self.seed, self.count, _generator_hash()])
+        self.check()
+        inputs = [self._inputs.charset, self._inputs.max_length, self._inputs.content]
+        return digest([self.domain, self.seed, self.count, inputs, _generator_hash()])
+
+    @cached_property
+    def _inputs(self) -> "Inputs":
+        """Kept, and sent to workers with the set, so that folders are listed and hashed once."""
+        from strcr.data.synth import Inputs
+
+        return Inputs.of(self.config)
+
+    def _renderer(self, height: int) -> "Renderer":
+        from strcr.data.synth import DOMAINS, Renderer
+
+        return Renderer(DOMAINS[self.domain], self._inputs, height)
 
 
-@functools.cache
+@cache
 def _generator_hash() -> str:
     """Of the generator's code and assets, so that an edit to either renders anew."""
     hasher = hashlib.sha256()

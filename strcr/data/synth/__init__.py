@@ -1,6 +1,7 @@
-"""Synthetic word crops. Word i is a pure function of (domain, seed, i)."""
+"""Synthetic word crops. Word i is a pure function of the domain, the seed, i and the inputs."""
 
 from .domains import DOMAINS, Domain, DomainName
-from .render import Words, render_domain, render_words
+from .inputs import Inputs
+from .render import Renderer, Words, render_domain, render_words
 
-__all__ = ["DOMAINS", "Domain", "DomainName", "Words", "render_domain", "render_words"]
+__all__ = ["DOMAINS", "Domain", "DomainName", "Inputs", "Renderer", "Words", "render_domain", "render_words"]

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from . import textures
-from .common import HEIGHT, WIDTH, Picture
+from .common import Picture
 from .domains import Camera
 from .geometry import View
 
@@ -21,17 +21,18 @@ def photograph(
     is_poor = rng.random() < settings.poor
     blur = rng.uniform(*(settings.poor_blur if is_poor else settings.soft_blur))
     blur = min(blur, settings.blur_per_stroke * stroke)
-    size = (WIDTH, HEIGHT)
+    height, width = view.size
+    size = (width, height)
     # Shake and few pixels each take the place of some defocus: in full, together, they erase the word.
     if is_poor and rng.random() < settings.motion:
         image = _shake(rng, image, view, min(rng.uniform(*settings.motion_length), 2.5 * stroke))
         blur *= 0.6
     if is_poor and rng.random() < settings.low_resolution:
         pixels = rng.uniform(*settings.low_resolution_pixels)
-        size = (_shrunk(WIDTH, pixels / view.cap_x), _shrunk(HEIGHT, pixels / view.cap_y))
+        size = (_shrunk(width, pixels / view.cap_x), _shrunk(height, pixels / view.cap_y))
         blur = max(0.7 * blur, 0.3 / pixels)  # enough to stop aliasing
     image = _defocus(image, blur * view.cap_x, blur * view.cap_y)
-    is_small = size != (WIDTH, HEIGHT)
+    is_small = size != (width, height)
     if is_small:
         image = cv2.resize(image, size)
 
@@ -44,7 +45,7 @@ def photograph(
         image = _compress(image, round(rng.uniform(*settings.jpeg_quality)))
     if is_small:
         interpolation = cv2.INTER_NEAREST_EXACT if rng.random() < settings.pixelation else cv2.INTER_CUBIC
-        image = cv2.resize(image, (WIDTH, HEIGHT), interpolation=interpolation)
+        image = cv2.resize(image, (width, height), interpolation=interpolation)
     return image
 
 

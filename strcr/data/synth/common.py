@@ -1,15 +1,26 @@
-"""The crop size, the assets' folder and the array types that every stage shares."""
+"""The assets' folder, the array types and the warnings that every stage shares."""
 
+import logging
+import multiprocessing
 from pathlib import Path
 from typing import Any
 
 from numpy.typing import NDArray
 
-HEIGHT, WIDTH = 32, 100
 ASSETS = Path(__file__).parent / "assets"
 
 # OpenCV's stubs forget the element type, so these aliases document it instead of checking it.
 Mask = NDArray[Any]  # uint8 [height, width], 255 where covered
 Field = NDArray[Any]  # float32 [height, width]
-Planes = NDArray[Any]  # float32, broadcasts to [3, HEIGHT, WIDTH]; RGB from 0 to 255
+Planes = NDArray[Any]  # float32, broadcasts to [3, height, width]; RGB from 0 to 255
 Picture = NDArray[Any]  # uint8 [height, width, 3], RGB
+
+
+def warn(message: str) -> None:
+    """Workers read the same files as their parent, which has said it already."""
+    if multiprocessing.parent_process() is None:
+        logging.getLogger(__name__).warning(message)
+
+
+def some_of(names: list[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

@@ -27,6 +27,10 @@ class Text:
     title: float = 0.25
     # Script faces are seldom set in capitals: the chance that such a word turns to title case.
     script_avoids_upper: float = 0.8
+    # With another charset, max_length or word list, these come first: every character and length is seen.
+    any_characters: float = 0.1
+    long_text: float = 0.03  # half of max_length or more
+    two_words: float = 0.06  # where the charset has a space
 
 
 @dataclass(frozen=True)
@@ -99,6 +103,7 @@ class Paint:
     muted_chroma: Range = (0, 28)
     photo: float = 0.15
     texture: float = 0.15
+    own_photo: float = 0.8  # takes the place of `photo` where the user gives backgrounds
     # Strengths are shares of the contrast, so that no pattern drowns the ink.
     background_strength: Range = (0.1, 0.45)
     textured_ink: float = 0.1

@@ -3,17 +3,16 @@
 import math
 from dataclasses import dataclass
 from random import Random
-from string import ascii_lowercase, ascii_uppercase
 
 import cv2
 import numpy as np
 
 from .common import Field, Mask
 from .domains import Layout
-from .faces import CAP_HEIGHT, Face, Glyph
+from .face import CAP_HEIGHT, Face, Glyph
 
-# Blank pixels around the word, where its neighbours go.
-PAD_X, PAD_Y = 24, 36
+# Blank pixels around the word, where its neighbours go, at the usual cap height.
+PADDING = (24, 36)
 
 Box = tuple[int, int, int, int]  # left, top, right, bottom
 Line = list[tuple[Mask, int, int]]  # each glyph, with its left and top
@@ -26,37 +25,39 @@ class Sign:
     shadow: Mask | None
     surround: Mask | None  # what lies beyond the sign's edges
     corners: Field  # [n, 2]: of the word's own glyphs, about the centre of the masks
+    cap_height: int
 
 
 def lay_out(rng: Random, settings: Layout, face: Face, text: str) -> Sign:
     is_wide = rng.random() < settings.wide and face.kind != "script"
-    spacing = CAP_HEIGHT * rng.uniform(*(settings.wide_spacing if is_wide else settings.spacing))
+    spacing = face.cap_height * rng.uniform(*(settings.wide_spacing if is_wide else settings.spacing))
     glyphs = [face.glyph(character) for character in text]
     if rng.random() < settings.large_initial and text[0].isupper():
         glyphs[0] = _enlarge(glyphs[0], rng.uniform(*settings.large_initial_scale))
     word = _set_line(glyphs, spacing)
     left, top, right, bottom = _bounds(word)
     width, height = right - left, bottom - top
-    ink = np.zeros((height + 2 * PAD_Y, width + 2 * PAD_X), np.uint8)
-    _paste(ink, word, PAD_X - left, PAD_Y - top)
-    box = (PAD_X, PAD_Y, PAD_X + width, PAD_Y + height)
-    _add_neighbours(rng, settings, face, ink, box, baseline=PAD_Y - top, spacing=spacing)
+    pad_x, pad_y = (pad * face.cap_height // CAP_HEIGHT for pad in PADDING)
+    ink = np.zeros((height + 2 * pad_y, width + 2 * pad_x), np.uint8)
+    _paste(ink, word, pad_x - left, pad_y - top)
+    box = (pad_x, pad_y, pad_x + width, pad_y + height)
+    _add_neighbours(rng, settings, face, ink, box, baseline=pad_y - top, spacing=spacing)
 
     outline, rim = None, 0
     if rng.random() < settings.outline:
-        rim = max(1, round(CAP_HEIGHT * rng.uniform(*settings.outline_width)))
+        rim = max(1, round(face.cap_height * rng.uniform(*settings.outline_width)))
         outline = cv2.dilate(ink, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * rim + 1, 2 * rim + 1)))
     shadow = None
     if rng.random() < settings.shadow:
-        shadow = _shadow(rng, settings, ink if outline is None else outline)
-    surround = _surround(rng, settings, ink, box) if rng.random() < settings.sign_edge else None
+        shadow = _shadow(rng, settings, face, ink if outline is None else outline)
+    surround = _surround(rng, settings, face, ink, box) if rng.random() < settings.sign_edge else None
 
     corners: list[int] = []
     for mask, x, y in word:
         x0, y0, x1, y1 = x - rim, y - rim, x + mask.shape[1] + rim, y + mask.shape[0] + rim
         corners += (x0, y0, x1, y0, x0, y1, x1, y1)
     centred = np.array(corners).reshape(-1, 2) - ((left + right) / 2, (top + bottom) / 2)
-    return Sign(ink, outline, shadow, surround, centred)
+    return Sign(ink, outline, shadow, surround, centred, face.cap_height)
 
 
 def _enlarge(glyph: Glyph, scale: float) -> Glyph:
@@ -97,27 +98,27 @@ def _add_neighbours(
     left, top, right, bottom = box
 
     def filler(length: int) -> Line:
-        letters = rng.choices(rng.choice((ascii_lowercase, ascii_uppercase)), k=length)
+        letters = rng.choices(rng.choice(face.fillers), k=length)
         return _set_line([face.glyph(letter) for letter in letters], spacing)
 
     for is_above, chance in ((True, settings.line_above), (False, settings.line_below)):
         if rng.random() < chance:
             line = filler(rng.randint(2, 3 + (right - left) // 20))
             _, line_top, line_right, line_bottom = _bounds(line)
-            gap = round(CAP_HEIGHT * rng.uniform(*settings.line_gap))
+            gap = round(face.cap_height * rng.uniform(*settings.line_gap))
             x = round(rng.random() * (ink.shape[1] - line_right))
             _paste(ink, line, x, top - gap - line_bottom if is_above else bottom + gap - line_top)
     for is_before in (True, False):
         if rng.random() < settings.adjacent_word:
             line = filler(1)
             line_left, _, line_right, _ = _bounds(line)
-            gap = round(CAP_HEIGHT * rng.uniform(*settings.word_gap) + 2 * max(spacing, 0))
+            gap = round(face.cap_height * rng.uniform(*settings.word_gap) + 2 * max(spacing, 0))
             _paste(ink, line, left - gap - line_right if is_before else right + gap - line_left, baseline)
 
 
-def _shadow(rng: Random, settings: Layout, ink: Mask) -> Mask:
+def _shadow(rng: Random, settings: Layout, face: Face, ink: Mask) -> Mask:
     """The ink smeared one way: a drop shadow, or the sides of raised letters."""
-    reach = max(1, round(CAP_HEIGHT * rng.uniform(*settings.shadow_offset)))
+    reach = max(1, round(face.cap_height * rng.uniform(*settings.shadow_offset)))
     angle = rng.uniform(0, math.tau)
     end = (round(reach * (1 + math.cos(angle))), round(reach * (1 + math.sin(angle))))
     smear = np.zeros((2 * reach + 1, 2 * reach + 1), np.uint8)
@@ -126,12 +127,12 @@ def _shadow(rng: Random, settings: Layout, ink: Mask) -> Mask:
     return cv2.blur(shadow, (3, 3)) if rng.random() < 0.5 else shadow
 
 
-def _surround(rng: Random, settings: Layout, ink: Mask, box: Box) -> Mask:
+def _surround(rng: Random, settings: Layout, face: Face, ink: Mask, box: Box) -> Mask:
     left, top, right, bottom = box
     surround = np.zeros_like(ink)
     depth = rng.choice((2, 4, 1000, 1000))  # a rule, or all that lies beyond
     for side in rng.choice(("t", "b", "b", "tb", "tb", "l", "r", "tbl", "tbr", "tblr")):
-        gap = round(CAP_HEIGHT * rng.uniform(*settings.sign_edge_gap))
+        gap = round(face.cap_height * rng.uniform(*settings.sign_edge_gap))
         if side == "t":
             surround[max(top - gap - depth, 0) : max(top - gap, 0)] = 255
         elif side == "b":

@@ -5,39 +5,57 @@ The image is kept as three planes here: NumPy broadcasts a mask over planes far 
 
 import colorsys
 import math
+from collections.abc import Sequence
 from random import Random
 
 import cv2
 import numpy as np
 
+from strcr.config import Size
+
 from . import textures
-from .common import HEIGHT, WIDTH, Field, Picture, Planes
+from .common import Field, Picture, Planes
 from .domains import Paint
 from .geometry import View
 from .layout import Sign
 
 # Signs favour red, orange, yellow, green and blue over the hues between them.
 COMMON_HUES = (0.0, 0.0, 0.98, 0.06, 0.1, 0.14, 0.14, 0.36, 0.55, 0.6, 0.62, 0.66)
-COLUMNS = np.arange(WIDTH, dtype=np.float32)
-ROWS = np.arange(HEIGHT, dtype=np.float32)[:, None]
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
-def paint(rng: Random, settings: Paint, sign: Sign, view: View) -> tuple[Picture, float]:
+def paint(
+    rng: Random, settings: Paint, sign: Sign, view: View, backgrounds: Sequence[Picture]
+) -> tuple[Picture, float]:
     """The crop, and the difference in brightness between its ink and its background."""
     contrast = rng.uniform(*(settings.faint_contrast if rng.random() < settings.faint else settings.contrast))
     dark = rng.uniform(0, 255 - contrast)
     light = dark + contrast
     ink_level, ground_level = (dark, light) if rng.random() < settings.dark_ink else (light, dark)
-    ground = _colour(rng, settings, ground_level, settings.vivid_background)
+    photo = None
+    if backgrounds and rng.random() < settings.own_photo:
+        photo = textures.background_patch(rng, backgrounds, view.size, view.aspect)
+        ground, ground_level, ink_level = _ground_of(photo, contrast, is_ink_dark=ink_level == dark)
+        dark, light = sorted((ground_level, ink_level))
+        contrast = light - dark
+    else:
+        ground = _colour(rng, settings, ground_level, settings.vivid_background)
     ink = _colour(rng, settings, ink_level, settings.vivid_ink)
 
-    image = np.empty((3, HEIGHT, WIDTH), np.float32)
+    image = np.empty((3, *view.size), np.float32)
     image[:] = ground
     roll = rng.random()
-    if roll < settings.photo:
-        image += textures.photo_patch(rng) * (1.5 * contrast * rng.uniform(*settings.background_strength))
+    if photo is not None:
+        detail = photo - ground
+        image += detail * min(1, 0.25 * contrast / (float(detail.std()) + 1))  # never drowns the ink
+    elif roll < settings.photo and not backgrounds:
+        image += textures.photo_patch(rng, view.size) * (
+            1.5 * contrast * rng.uniform(*settings.background_strength)
+        )
     elif roll < settings.photo + settings.texture:
-        image += textures.mottle(rng) * (0.6 * contrast * rng.uniform(*settings.background_strength))
+        image += textures.mottle(rng, view.size) * (
+            0.6 * contrast * rng.uniform(*settings.background_strength)
+        )
 
     if sign.surround is not None:
         level = ground_level + contrast * rng.uniform(-1.2, 1.2)
@@ -50,18 +68,28 @@ def paint(rng: Random, settings: Paint, sign: Sign, view: View) -> tuple[Picture
         level = ground_level + (ground_level - ink_level) * rng.uniform(-0.3, 1.0)
         _cover(image, _colour(rng, settings, level, 0.4), view.coverage(sign.outline))
     if rng.random() < settings.textured_ink:
-        ink = ink + textures.mottle(rng) * (contrast * rng.uniform(*settings.ink_texture_strength))
+        ink = ink + textures.mottle(rng, view.size) * (contrast * rng.uniform(*settings.ink_texture_strength))
     _cover(image, ink, view.coverage(sign.ink))
 
     if rng.random() < settings.stripes:
-        image += _stripes(rng) * (contrast * rng.uniform(*settings.stripe_strength))
+        image += _stripes(rng, view.size) * (contrast * rng.uniform(*settings.stripe_strength))
     if rng.random() < settings.scratches:
-        _cover(image, _colour(rng, settings, rng.uniform(dark, light), 0.3), _scratches(rng))
+        _cover(image, _colour(rng, settings, rng.uniform(dark, light), 0.3), _scratches(rng, view.size))
     if rng.random() < settings.glare:
-        _cover(image, np.full((3, 1, 1), 255, np.float32), _spot(rng) * rng.uniform(*settings.glare_strength))
+        glare = _spot(rng, view.size) * rng.uniform(*settings.glare_strength)
+        _cover(image, np.full((3, 1, 1), 255, np.float32), glare)
     if rng.random() < settings.uneven_light:
-        image *= 1 + (textures.shading(rng) - 0.3) * rng.uniform(*settings.light_strength)
+        image *= 1 + (textures.shading(rng, view.size) - 0.3) * rng.uniform(*settings.light_strength)
     return cv2.merge(list(image.clip(0, 255).astype(np.uint8))), contrast
+
+
+def _ground_of(photo: Planes, contrast: float, is_ink_dark: bool) -> tuple[Planes, float, float]:
+    """A photo's mean colour and brightness, and a brightness of ink that stands out from it."""
+    ground = photo.mean(axis=(1, 2), keepdims=True)
+    level = float(ground.ravel() @ LUMA)
+    if (level if is_ink_dark else 255 - level) < contrast:
+        is_ink_dark = level > 127
+    return ground, level, max(level - contrast, 0) if is_ink_dark else min(level + contrast, 255)
 
 
 def _cover(image: Planes, colour: Planes, coverage: Field) -> None:
@@ -82,23 +110,29 @@ def _colour(rng: Random, settings: Paint, level: float, vivid: float) -> Planes:
     return np.array(channels, np.float32).reshape(3, 1, 1)
 
 
-def _stripes(rng: Random) -> Field:
+def _grid(size: Size) -> tuple[Field, Field]:
+    return np.arange(size[0], dtype=np.float32)[:, None], np.arange(size[1], dtype=np.float32)
+
+
+def _stripes(rng: Random, size: Size) -> Field:
+    rows, columns = _grid(size)
     angle, frequency = rng.uniform(0, math.pi), math.tau / rng.uniform(4, 14)
-    phase = COLUMNS * (frequency * math.cos(angle)) + ROWS * (frequency * math.sin(angle))
+    phase = columns * (frequency * math.cos(angle)) + rows * (frequency * math.sin(angle))
     wave: Field = np.sin(phase + rng.uniform(0, math.tau))
     return wave
 
 
-def _scratches(rng: Random) -> Field:
-    mask = np.zeros((HEIGHT, WIDTH), np.uint8)
+def _scratches(rng: Random, size: Size) -> Field:
+    mask = np.zeros(size, np.uint8)
     for _ in range(rng.randint(1, 4)):
-        start, end = ((rng.randrange(WIDTH), rng.randrange(HEIGHT)) for _ in range(2))
+        start, end = ((rng.randrange(size[1]), rng.randrange(size[0])) for _ in range(2))
         cv2.line(mask, start, end, rng.randint(150, 255), 1, cv2.LINE_AA)
     return mask * np.float32(1 / 255)
 
 
-def _spot(rng: Random) -> Field:
-    across = (COLUMNS - rng.uniform(0, WIDTH)) / rng.uniform(10, 35)
-    down = (ROWS - rng.uniform(0, HEIGHT)) / rng.uniform(8, 30)
+def _spot(rng: Random, size: Size) -> Field:
+    rows, columns = _grid(size)
+    across = (columns - rng.uniform(0, size[1])) / rng.uniform(10, 35)
+    down = (rows - rng.uniform(0, size[0])) / rng.uniform(8, 30)
     spot: Field = np.exp(-(across**2)) * np.exp(-(down**2))
     return spot

@@ -1,0 +1,61 @@
+"""`strcr synth`."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Generator
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+
+from strcr.commands.options import add_settings
+from strcr.config import Config, parse_assignments
+from strcr.data.crops import CHUNK
+from strcr.data.lmdb_writer import write_lmdb
+from strcr.data.parallel import ordered_map
+from strcr.data.rendered import RenderedSet
+from strcr.errors import StrcrError
+from strcr.progress import progress_bar
+
+DEFAULT_COUNT = 100_000
+MAX_COUNT = 999_999_999  # an LMDB's keys have nine digits
+PARALLEL_FROM = 10_000  # words; below it, starting workers costs more than it saves
+OPTIONS = {  # settings that are plain options too
+    "seed": ("S", "another seed gives other words (default: 0)"),
+    "charset": ("TEXT", "the characters of the labels (default: printable ASCII)"),
+    "fonts": ("PATH", "a font file, or a folder of them"),
+    "words": ("FILE", "a text file with a word or phrase a line"),
+    "backgrounds": ("PATH", "an image, or a folder of them"),
+}
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("dest", type=Path, metavar="DEST", help="the folder of the new LMDB")
+    parser.add_argument(
+        "--count", type=int, metavar="N", help=f"words to render (default: {DEFAULT_COUNT:,})"
+    )
+    for name, (metavar, meaning) in OPTIONS.items():
+        parser.add_argument(f"--{name}", metavar=metavar, help=meaning)
+    add_settings(parser)
+    parser.add_argument("--overwrite", action="store_true", help="replace the LMDB in DEST")
+
+
+def run(arguments: Namespace) -> int:
+    options = {name: value for name in OPTIONS if (value := getattr(arguments, name)) is not None}
+    config = Config(rendered_words=DEFAULT_COUNT).replace(**parse_assignments(arguments.set) | options)
+    count = config.rendered_words if arguments.count is None else arguments.count
+    if not 0 < count <= MAX_COUNT:
+        raise StrcrError(f"--count must be from 1 to {MAX_COUNT:,}, not {count}.")
+    with closing(_records(RenderedSet("synthetic", config.seed, count, config))) as records:
+        write_lmdb(arguments.dest, records, arguments.overwrite)
+    print(f"Stored {count:,} rendered words in {arguments.dest}.")
+    return 0
+
+
+def _records(words: RenderedSet) -> Generator[tuple[bytes, str], None, None]:
+    words.check()
+    count = len(words)
+    pieces = (np.arange(start, min(start + CHUNK, count)) for start in range(0, count, CHUNK))
+    with progress_bar("Rendering", count, "word") as bar:
+        for records in ordered_map(words.records, pieces, count >= PARALLEL_FROM):
+            yield from records
+            bar.update(len(records))

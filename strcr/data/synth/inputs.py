@@ -1,0 +1,79 @@
+"""The settings and the user's files that the generator follows."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from strcr.config import ASCII, Architecture, Config
+from strcr.data.image_files import files_below, images_below
+from strcr.errors import StrcrError
+from strcr.storage import digest
+
+from .common import warn
+
+FONT_SUFFIXES = (".ttf", ".otf", ".ttc", ".otc", ".woff", ".woff2")
+MAX_BACKGROUNDS = 256  # every worker holds them all
+
+
+@dataclass(frozen=True)
+class Inputs:
+    charset: str = "".join(sorted(ASCII))  # sorted, so that a reordered charset gives the same words
+    max_length: int = Architecture().max_length
+    fonts: tuple[Path, ...] = ()
+    words: Path | None = None
+    backgrounds: tuple[Path, ...] = ()
+    content: str = ""  # of the files: what was loaded before an edit is not used after it
+
+    @classmethod
+    def of(cls, config: Config) -> "Inputs":
+        fonts = _font_files(_existing("fonts", config.fonts)) if config.fonts else []
+        words = [_existing("words", config.words)] if config.words else []
+        if words and words[0].is_dir():
+            raise StrcrError(f"words must be a text file, and {words[0]} is a folder.")
+        photos = _background_files(_existing("backgrounds", config.backgrounds)) if config.backgrounds else []
+        return cls(
+            "".join(sorted(config.charset)),
+            config.max_length,
+            tuple(fonts),
+            words[0] if words else None,
+            tuple(photos),
+            digest([[_file_hash(file) for file in files] for files in (fonts, words, photos)]),
+        )
+
+
+def _existing(setting: str, location: str) -> Path:
+    path = Path(location).expanduser().absolute()
+    if not path.exists():
+        raise StrcrError(f"Bad setting {setting}: {path} does not exist.")
+    return path
+
+
+def _font_files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    files = sorted(file for file in files_below(path) if file.lower().endswith(FONT_SUFFIXES))
+    if not files:
+        raise StrcrError(f"{path} holds no font files ({', '.join(FONT_SUFFIXES)}).")
+    return list(map(Path, files))
+
+
+def _background_files(path: Path) -> list[Path]:
+    files = list(images_below(path)) if path.is_dir() else [str(path)]
+    if not files:
+        raise StrcrError(f"Bad setting backgrounds: {path} holds no image files.")
+    used = min(len(files), MAX_BACKGROUNDS)
+    if used < len(files):
+        warn(f"Using {used} of the {len(files):,} backgrounds in {path}, evenly spaced by name.")
+    return [Path(files[index * len(files) // used]) for index in range(used)]
+
+
+def _file_hash(path: Path) -> str:
+    status = path.stat()
+    return _hash_of_version(path, (status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+
+
+@cache
+def _hash_of_version(path: Path, version: tuple[int, ...]) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
