@@ -9,9 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from strcr.data.image_files import files_below
+from strcr.data.images import MISSING
 from strcr.data.lmdb_writer import write_lmdb
 from strcr.data.sources import Rejections, Row, read_source
-from strcr.data.sources.intact import MISSING, intact_records
+from strcr.data.sources.intact import intact_records
 from strcr.errors import StrcrError
 from strcr.progress import progress_bar
 
@@ -41,7 +42,7 @@ def run(arguments: Namespace) -> int:
     def records() -> Iterator[tuple[bytes, str | None]]:
         nonlocal labeled
         count = 0
-        with progress_bar("Importing", 0, "crop") as bar:
+        with progress_bar("Importing", 0, " crops") as bar:
             for count, record in enumerate(intact_records(rows, rejections), 1):
                 labeled |= record[1] is not None
                 yield record

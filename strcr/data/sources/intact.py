@@ -10,12 +10,11 @@ from collections.abc import Iterable, Iterator
 
 import simplejpeg
 
-from strcr.data.images import MAX_PIXELS, TOO_LARGE, UnreadableImage, open_image
+from strcr.data.images import MAX_PIXELS, MISSING, TOO_LARGE, UnreadableImage, open_image
 from strcr.data.parallel import ordered_map
 from strcr.data.sources.rows import Rejections, Row
 
 MAX_BYTES = 8 * MAX_PIXELS  # four uncompressed 16-bit channels
-MISSING = "missing image"
 PNG_START = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
 ROWS_ALONE = 20_000  # fewer do not repay starting workers
 BATCH_BYTES = 2**20

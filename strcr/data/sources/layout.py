@@ -41,17 +41,17 @@ def label_files(folder: Path) -> list[Path]:
 def _holds_labels(file: Path) -> bool:
     if NOT_LABELS.match(file.name) or not file.is_file():
         return False
-    stem = file.name.removesuffix(file.suffix).removesuffix(".gt")
-    if any(file.with_name(stem + suffix).exists() for suffix in SUFFIXES):
+    if not file.name.lower().endswith(TEXT_SUFFIXES):
+        return True
+    with file.open("rb") as stream:
+        if NAMES_IMAGE.search(stream.read(2**16).replace(b"\0", b"").decode("latin-1")):  # in any encoding
+            return True
+    if any(file.with_name(file.stem.removesuffix(".gt") + suffix).exists() for suffix in SUFFIXES):
         raise StrcrError(
             f"{file} seems to label one image. List all labels in one gt.txt, as NAME, a tab and LABEL; "
             "or use `strcr import --unlabeled`."
         )
-    if not file.name.lower().endswith(TEXT_SUFFIXES):
-        return True
-    with file.open("rb") as stream:
-        head = stream.read(2**16).replace(b"\0", b"").decode("latin-1")  # whatever its encoding
-    return bool(NAMES_IMAGE.search(head) or (LABEL_NAME.match(file.name) and file.suffix.lower() != ".json"))
+    return bool(LABEL_NAME.match(file.name)) and file.suffix.lower() != ".json"
 
 
 def image_locator(file: Path, names: list[str], images: Path | None) -> Callable[[str], str]:
