@@ -127,6 +127,8 @@ def test_a_toolkits_quotes_are_text(tmp_path, name, label):
         ("a.json", '{"a.jpg": 1.50, "b.jpg": 7}', ["1.50", "7"]),
         ("a.csv", 'file,label\na.jpg,"b"\nb.jpg,c,d\nfile,label\n', ["b", "c,d"]),
         ("a.csv", "file,label\na.jpg,b,\nb.jpg,c,\n", ["b", "c"]),
+        ("a.csv", "filename,words,\na.jpg,b,\nb.jpg,c,d\n", ["b", "more fields than the other rows"]),
+        ("a.csv", 'file,label\n"a.jpg","b"\n"b.jpg","c","d"\n', ["b", "more fields than the other rows"]),
         ("a.csv", ",Datei,Inhalt\n0,a.jpg,b\n", ["b"]),
         ("a.csv", "photo,crop,text\np.jpg,a.jpg,b\n", ["b"]),
     ],

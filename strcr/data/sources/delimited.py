@@ -202,11 +202,13 @@ def _is_csv(file: Path, table: _Table) -> bool:
 
 
 def _read_csv(file: Path, table: _Table) -> Iterator[Row]:
+    # A spreadsheet that opens EasyOCR's file splits labels at their commas, into columns without a name.
+    width = 2 if table.header[:3] == ["filename", "words", ""] and table.label == 1 else table.width
     for number, cells, _ in _records(file, table):
         cells = [cell.strip() for cell in cells]
         if any(cells) and cells != table.header:  # joined files repeat their header
             cells += [""] * (table.width - len(cells))
-            problem = EXTRA_FIELDS if any(cells[table.width :]) else None
+            problem = EXTRA_FIELDS if any(cells[width:]) else None
             yield Row(number, cells[table.image], cells[table.label], problem)
 
 
@@ -216,9 +218,11 @@ def _read_pairs(file: Path, table: _Table) -> Iterator[Row]:
         if not line.strip(f" {table.separator}") or [name, label] == table.header:
             continue
         quoting = not table.from_toolkit or name.startswith('"') or '""' in label[1:-1]
+        problem = EXTRA_FIELDS if "\t" in label else None
         if quoting and re.fullmatch(r'"([^"]|"")*"', label):
             label = label[1:-1].replace('""', '"')
-        problem = EXTRA_FIELDS if "\t" in label else None
+        elif name.startswith('"') and f'"{table.separator}' in label:
+            problem = EXTRA_FIELDS
         for each in _names(name):
             yield Row(number, each, label, problem)
 
