@@ -46,7 +46,7 @@ class Source:
 
     def _rows(self, file: Path) -> Iterator[Row]:
         if file.suffix.lower() == ".parquet":
-            rows = map(_checked, read_parquet(file, self.label_column, self.labeled))
+            rows = (_checked(row) for row in read_parquet(file, self.label_column, self.labeled))
         else:
             rows = (_checked(row, self.labeled) for row in _read_text(file, self.label_column))
         head = list(itertools.islice(rows, LOCATING_ROWS))
