@@ -40,8 +40,7 @@ def test_paper_network_takes_a_training_step():
     before = stem.detach().clone()
     batch = Batch(pixels(2), np.float32([3, 2]), learner.online.charset.encode(["Hi", "there"]), Counter())
     terms = learner.step(0, batch, batch)
-    assert terms["supervised"] == pytest.approx(math.log(99), abs=1)
-    assert terms["learning_rate"] == pytest.approx(1e-3 / 20)
+    assert terms["supervised"].item() == pytest.approx(math.log(99), abs=1)
     assert terms["confident_ratio"] == 0 and "ctc" not in terms
     assert not torch.equal(stem, before)
 

@@ -38,7 +38,7 @@ class WinogradConvolution(nn.Module):
 
     def __init__(self, weight: Tensor, bias: Tensor, dtype: torch.dtype, relu: bool) -> None:
         super().__init__()
-        self._filters = winograd.filter_terms(weight, torch.float32).to(dtype)
+        self._filters = winograd.filter_terms(weight, dtype)
         self._bias, self._relu = bias.to(dtype)[:, None, None], relu
         # A matrix product would spend longer on packing the filters than on multiplying one crop by them.
         grouped = self._filters.flatten(0, 1)[:, :, None, None]

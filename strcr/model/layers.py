@@ -11,30 +11,32 @@ from strcr.model.frozen import PackedConvolution, WinogradConvolution
 
 Pair = int | tuple[int, int]
 
-# With less, the sums on pixels or on filters take back most of what Winograd's algorithm saves.
-WINOGRAD_CHANNELS = 128
+# With less, the sums on pixels or on filters take back what Winograd's algorithm saves.
 WINOGRAD_PIXELS = 1600  # in the whole batch
-FROZEN_WINOGRAD_CHANNELS = 256  # a frozen model must be fast for one crop too
+WINOGRAD_CHANNELS = 256
+WINOGRAD_CHANNELS_IN_BF16_BATCHES = 128
 
 
 class Convolution(nn.Conv2d):
     """Conv2d, computed by Winograd's algorithm where that is faster."""
 
-    def suits_winograd(self, dtype: torch.dtype, least_channels: int) -> bool:
+    def suits_winograd(self, dtype: torch.dtype, batched: bool) -> bool:
+        bf16 = dtype == torch.bfloat16
+        least = WINOGRAD_CHANNELS_IN_BF16_BATCHES if bf16 and batched else WINOGRAD_CHANNELS
         return (
-            min(self.in_channels, self.out_channels) >= least_channels
+            min(self.in_channels, self.out_channels) >= least
             and (self.kernel_size, self.stride, self.padding) == ((3, 3), (1, 1), (1, 1))
             and _has_kernels(dtype)
-            # AMX multiplies so fast that memory sets the pace, and Winograd's terms take more of it.
-            and not (dtype == torch.bfloat16 and torch.cpu._is_amx_tile_supported())
+            # AMX multiplies several times as fast, and leaves little for the sums to win back.
+            and not (bf16 and torch.cpu._is_amx_tile_supported())
         )
 
     def forward(self, features: Tensor) -> Tensor:
-        # Fake tensors, with which models are traced and exported, are of a subclass.
-        if type(features) is Tensor and features.is_cpu and self.bias is None:
+        # Fake tensors, on which models are traced, are of a subclass.
+        if features.is_cpu and type(features) is Tensor and self.bias is None:
             dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else features.dtype
-            is_large = features.numel() >= WINOGRAD_PIXELS * self.in_channels
-            if is_large and self.suits_winograd(dtype, WINOGRAD_CHANNELS):
+            batched = features.numel() >= WINOGRAD_PIXELS * self.in_channels
+            if batched and self.suits_winograd(dtype, batched):
                 return winograd.convolve(features.to(dtype), self.weight)
         return super().forward(features)
 
@@ -68,7 +70,7 @@ class ConvNorm(nn.Sequential):
             self[0] = merged.to(dtype)
             del self[1]
             return
-        if merged.suits_winograd(dtype, FROZEN_WINOGRAD_CHANNELS):
+        if merged.suits_winograd(dtype, batched=False):
             self[0] = WinogradConvolution(weight, bias, dtype, relu)
         else:
             geometry = (merged.padding, merged.stride, merged.dilation, merged.groups)

@@ -1,5 +1,6 @@
 """The BiLSTM, which gives each column its context."""
 
+import torch
 from torch import Tensor, nn
 
 
@@ -11,5 +12,10 @@ class BiLSTM(nn.Module):
 
     def forward(self, columns: Tensor) -> Tensor:
         """[N, 26, inputs] to [N, 26, hidden]."""
-        mixed: Tensor = self.linear(self.lstm(columns)[0])
+        # Where the two widths are equal, oneDNN sums a batch of one in another order than larger ones.
+        # In a frozen bf16 model, a crop would then read differently alone.
+        if self.linear.weight.dtype == torch.bfloat16 and columns.shape[::2] == (1, self.lstm.hidden_size):
+            return self.forward(columns.repeat(2, 1, 1))[:1]
+        # Unless its input is contiguous, as a lone crop's always is, Linear rounds before adding the bias.
+        mixed: Tensor = self.linear(self.lstm(columns)[0].contiguous())
         return mixed
