@@ -1,12 +1,17 @@
 #!/usr/bin/env bash
-# Everything that needs a GPU, in under ten minutes: bash benchmarks/gpu.sh [DATA_FOLDER]
-# It needs no Jupyter, and no lmdb unless a data folder is given.
+# Everything that needs a GPU: bash benchmarks/gpu.sh [tests] [speed] [train], by default all three.
+# DATA names a data folder to train on, and OUT a folder for gpu.json. It needs no Jupyter.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 export PYTHONPATH="$PWD${PYTHONPATH:+:$PYTHONPATH}" PYTHONUNBUFFERED=1
 
-python3 -m pytest -q tests/test_cuda.py
-python3 benchmarks/speed.py step read views
-time for twin in "" --supervised; do
-  python3 -m strcr train --preset gpu ${1:+--data "$1"} $twin
+for part in ${@:-tests speed train}; do
+  case $part in
+    tests) python3 -m pytest -q tests/test_cuda.py ;;
+    speed) python3 -m benchmarks read step ${OUT:+--json "$OUT/gpu.json"} ;;
+    train) time for twin in "" --supervised; do
+        python3 -m strcr train --preset gpu ${DATA:+--data "$DATA"} $twin
+      done ;;
+    *) echo "No part '$part': choose from tests, speed and train." >&2; exit 2 ;;
+  esac
 done

@@ -19,7 +19,7 @@ from strcr.data.stored_set import PROBED, Record, StoredSet
 from strcr.errors import StrcrError
 from strcr.storage import digest
 
-SAMPLED_FROM = 2**30  # bytes; a file of this size is known by a sample of its records
+SAMPLED_FROM = 2**30  # bytes; a set of this size is known by a sample of its records
 SAMPLED_RECORDS = 512
 
 # lmdb refuses a second open of a file in one process, even if the first came through a fork.
@@ -56,11 +56,19 @@ class LmdbSet(StoredSet):
 
     @functools.cached_property
     def part_hashes(self) -> list[str]:
-        return [part.content_hash() for part in self._parts]
+        return [part.sample_hash() for part in self._parts]
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        return digest(self.part_hashes if self._is_large else [hash_file(part.file) for part in self._parts])
 
     @property
     def stamps(self) -> list[int]:
-        return [part.modified for part in self._parts if part.size >= SAMPLED_FROM]
+        return [part.modified for part in self._parts if self._is_large]
+
+    @property
+    def _is_large(self) -> bool:
+        return sum(part.size for part in self._parts) >= SAMPLED_FROM
 
     def _values(self, indices: Indices, *kinds: bytes) -> list[tuple[bytes | None, ...]]:
         values: list[tuple[bytes | None, ...]] = [()] * len(indices)
@@ -103,9 +111,7 @@ class _Part:
             columns = [[transaction.get(b"%s-%09d" % (kind, number)) for number in numbers] for kind in kinds]
         return list(zip(*columns, strict=True))
 
-    def content_hash(self) -> str:
-        if self.size < SAMPLED_FROM:
-            return hash_file(self.file)
+    def sample_hash(self) -> str:
         sample = self.values(spread(self.count, SAMPLED_RECORDS), b"image", b"label")
         hashes = [hashlib.sha256(value or b"").hexdigest() for record in sample for value in record]
         return digest([self.size, self._counts, self.count, hashes])

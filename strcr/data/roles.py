@@ -8,7 +8,7 @@ from pathlib import Path
 
 from strcr.data.image_files import is_image_name
 from strcr.data.lmdb_set import find_lmdbs
-from strcr.data.sources.layout import LABEL_NAME, TEXT_SUFFIXES, WORKBOOKS, _holds_labels, label_files
+from strcr.data.sources.layout import LABEL_NAME, TEXT_SUFFIXES, WORKBOOKS, holds_labels, label_files
 from strcr.errors import StrcrError
 
 ROLES = ("labeled", "unlabeled", "validation", "test")
@@ -72,7 +72,7 @@ def _entries(folder: Path, keep_file: Callable[[str], bool] = bool) -> dict[str,
     found = {child.name: child for child in children if not child.is_file()}  # and links that lead nowhere
     for suffixes in ((*TEXT_SUFFIXES, ".parquet"), WORKBOOKS):
         for file in children:
-            if file.suffix.lower() in suffixes and keep_file(file.stem) and _holds_labels(file):
+            if file.suffix.lower() in suffixes and keep_file(file.stem) and holds_labels(file):
                 other = found.get(file.stem)
                 if other and other.is_file():
                     if suffixes != WORKBOOKS:  # a workbook may lie beside its export

@@ -23,7 +23,7 @@ def label_files(folder: Path) -> list[Path]:
     """The one label file in or below a folder, or the shards of one parquet set, or nothing."""
     sets: dict[str, list[Path]] = {}
     for name in files_below(folder):
-        if name.lower().endswith((*TEXT_SUFFIXES, *WORKBOOKS, ".parquet")) and _holds_labels(Path(name)):
+        if name.lower().endswith((*TEXT_SUFFIXES, *WORKBOOKS, ".parquet")) and holds_labels(Path(name)):
             whole = re.sub(r"(?<![a-z])\d+(-of-\d+)?(-\w{16})?\.parquet$", "", name)
             sets.setdefault(whole, []).append(Path(name))
             if len(sets) > MOST_NAMED:
@@ -38,7 +38,7 @@ def label_files(folder: Path) -> list[Path]:
     return found[0] if found else []
 
 
-def _holds_labels(file: Path) -> bool:
+def holds_labels(file: Path) -> bool:
     if NOT_LABELS.match(file.name) or not file.is_file():
         return False
     if not file.name.lower().endswith(TEXT_SUFFIXES):
