@@ -23,7 +23,7 @@ FORMATS = [
         hardware,
         id=str(hardware.dtype),
         marks=pytest.mark.skipif(
-            not layers.Convolution(256, 256, 3, padding=1).suits_winograd(hardware.dtype, batched=False),
+            not layers.Convolution(256, 256, 3, padding=1).suits_winograd(hardware.dtype),
             reason="this processor convolves directly",
         ),
     )
@@ -70,8 +70,9 @@ def test_error_does_not_grow_with_the_number_of_chunks(hardware, monkeypatch):
 
 def deep_backbone(monkeypatch):
     """As deep as the paper's, but narrow, and with Winograd's algorithm in nearly every layer."""
-    for limit in ("WINOGRAD_PIXELS", "WINOGRAD_CHANNELS", "WINOGRAD_CHANNELS_IN_BF16_BATCHES"):
-        monkeypatch.setattr(layers, limit, 16)
+    monkeypatch.setattr(layers, "WINOGRAD_CHANNELS", dict.fromkeys(layers.WINOGRAD_CHANNELS, 16))
+    monkeypatch.setattr(layers, "WINOGRAD_PIXELS", 0)
+    monkeypatch.setattr("strcr.model.frozen.WINOGRAD_WORK", 0)
     torch.manual_seed(0)
     backbone = Backbone(preset("paper", stem=(8, 8), channels=(8, 16, 32, 32)).architecture)
     images = torch.randn(4, 3, 32, 100).contiguous(memory_format=torch.channels_last)
@@ -100,7 +101,7 @@ def test_through_a_whole_backbone_the_error_is_like_that_of_direct_convolution(h
 
     exact = results(copy.deepcopy(backbone).double(), images.double(), False)
     fast = results(backbone, images, hardware.bf16)
-    monkeypatch.setattr(layers.Convolution, "suits_winograd", lambda *_, **__: False)
+    monkeypatch.setattr(layers.Convolution, "suits_winograd", lambda *_: False)
     direct = results(backbone, images, hardware.bf16)
     for ours, theirs, expected, fp32_limit in zip(fast, direct, exact, (1e-4, 1e-4, 1e-2), strict=True):
         assert not torch.equal(ours, theirs)
@@ -108,7 +109,7 @@ def test_through_a_whole_backbone_the_error_is_like_that_of_direct_convolution(h
 
 
 @pytest.mark.parametrize("hardware", FORMATS)
-@pytest.mark.parametrize("size", [(4, 26), (5, 7)])
+@pytest.mark.parametrize("size", [(4, 26), (9, 11), (3, 5)])
 @torch.inference_mode()
 def test_frozen_layer_gives_a_crop_the_same_features_in_any_batch(hardware, size):
     torch.manual_seed(0)

@@ -1,4 +1,4 @@
-"""The ResNet, which turns a crop into 26 columns of features."""
+"""The ResNet, which turns a crop into columns of features: 26 at the paper's size."""
 
 from torch import Tensor, nn
 
@@ -48,6 +48,6 @@ class Backbone(nn.Module):
         self.layers = nn.Sequential(*layers)
 
     def forward(self, images: Tensor) -> Tensor:
-        """[N, 3, 32, 100] to [N, 26, channels]."""
+        """[N, 3, height, width] to [N, width // 4 + 1, channels]."""
         features: Tensor = self.layers(images)
         return features.permute(0, 2, 3, 1).mean(1)

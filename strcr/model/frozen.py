@@ -9,6 +9,9 @@ from strcr.model import winograd
 
 Geometry = tuple[tuple[int, ...], tuple[int, ...], tuple[int, ...], int]  # padding, stride, dilation, groups
 
+# Inputs x outputs x pixels of one crop. Below it, Winograd's extra calls would slow a lone crop down.
+WINOGRAD_WORK = 6_000_000
+
 
 class PackedConvolution(nn.Module):
     """Keeps weights in oneDNN's own layout. Conv2d rearranges them at each call, slow for one crop."""
@@ -34,10 +37,11 @@ class PackedConvolution(nn.Module):
 
 
 class WinogradConvolution(nn.Module):
-    """Used at every batch size, so that a crop's features do not depend on how many come with it."""
+    """Sums the same way at every batch size, so a crop's features do not depend on its company."""
 
     def __init__(self, weight: Tensor, bias: Tensor, dtype: torch.dtype, relu: bool) -> None:
         super().__init__()
+        self._direct = PackedConvolution(weight.to(dtype), bias.to(dtype), ((1, 1), (1, 1), (1, 1), 1), relu)
         self._filters = winograd.filter_terms(weight, dtype)
         self._bias, self._relu = bias.to(dtype)[:, None, None], relu
         # A matrix product would spend longer on packing the filters than on multiplying one crop by them.
@@ -45,6 +49,8 @@ class WinogradConvolution(nn.Module):
         self._multiply_one = PackedConvolution(grouped, None, ((0, 0), (1, 1), (1, 1), winograd.TERMS))
 
     def forward(self, features: Tensor) -> Tensor:
+        if features.shape[1:].numel() * len(self._bias) < WINOGRAD_WORK:
+            return self._direct.forward(features)
         features = features.to(self._filters.dtype)
         alone = len(features) == 1
         convolved = self._one(features) if alone else winograd.apply_filters(features, self._filters)

@@ -13,30 +13,26 @@ Pair = int | tuple[int, int]
 
 # With less, the sums on pixels or on filters take back what Winograd's algorithm saves.
 WINOGRAD_PIXELS = 1600  # in the whole batch
-WINOGRAD_CHANNELS = 256
-WINOGRAD_CHANNELS_IN_BF16_BATCHES = 128
+WINOGRAD_CHANNELS = {torch.bfloat16: 128, torch.float32: 256}
 
 
 class Convolution(nn.Conv2d):
     """Conv2d, computed by Winograd's algorithm where that is faster."""
 
-    def suits_winograd(self, dtype: torch.dtype, batched: bool) -> bool:
-        bf16 = dtype == torch.bfloat16
-        least = WINOGRAD_CHANNELS_IN_BF16_BATCHES if bf16 and batched else WINOGRAD_CHANNELS
+    def suits_winograd(self, dtype: torch.dtype) -> bool:
         return (
-            min(self.in_channels, self.out_channels) >= least
+            _has_kernels(dtype)
+            and min(self.in_channels, self.out_channels) >= WINOGRAD_CHANNELS[dtype]
             and (self.kernel_size, self.stride, self.padding) == ((3, 3), (1, 1), (1, 1))
-            and _has_kernels(dtype)
             # AMX multiplies several times as fast, and leaves little for the sums to win back.
-            and not (bf16 and torch.cpu._is_amx_tile_supported())
+            and not (dtype == torch.bfloat16 and torch.cpu._is_amx_tile_supported())
         )
 
     def forward(self, features: Tensor) -> Tensor:
         # Fake tensors, on which models are traced, are of a subclass.
         if features.is_cpu and type(features) is Tensor and self.bias is None:
             dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else features.dtype
-            batched = features.numel() >= WINOGRAD_PIXELS * self.in_channels
-            if batched and self.suits_winograd(dtype, batched):
+            if features.numel() >= WINOGRAD_PIXELS * self.in_channels and self.suits_winograd(dtype):
                 return winograd.convolve(features.to(dtype), self.weight)
         return super().forward(features)
 
@@ -70,7 +66,7 @@ class ConvNorm(nn.Sequential):
             self[0] = merged.to(dtype)
             del self[1]
             return
-        if merged.suits_winograd(dtype, batched=False):
+        if merged.suits_winograd(dtype):
             self[0] = WinogradConvolution(weight, bias, dtype, relu)
         else:
             geometry = (merged.padding, merged.stride, merged.dilation, merged.groups)

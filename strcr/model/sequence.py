@@ -11,7 +11,7 @@ class BiLSTM(nn.Module):
         self.linear = nn.Linear(2 * hidden, hidden)
 
     def forward(self, columns: Tensor) -> Tensor:
-        """[N, 26, inputs] to [N, 26, hidden]."""
+        """[N, columns, inputs] to [N, columns, hidden]."""
         # Where the two widths are equal, oneDNN sums a batch of one in another order than larger ones.
         # In a frozen bf16 model, a crop would then read differently alone.
         if self.linear.weight.dtype == torch.bfloat16 and columns.shape[::2] == (1, self.lstm.hidden_size):

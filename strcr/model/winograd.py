@@ -66,7 +66,7 @@ class Tiling:
     def spread(self, features: Tensor, backward: bool = False) -> Tensor:
         """Inputs to terms or, `backward`, the gradient of the outputs to that of the products."""
         terms = self._add_up(features.permute(0, 2, 3, 1), of_outputs=backward, to_terms=True)
-        return terms.unflatten(0, (-1, TERMS) if self._by_tile else (TERMS, -1))
+        return terms.view(*((-1, TERMS) if self._by_tile else (TERMS, -1)), features.shape[1])
 
     def gather(self, terms: Tensor, backward: bool = False) -> Tensor:
         """Products to outputs or, `backward`, the gradient of the terms to that of the inputs."""
@@ -124,7 +124,7 @@ def apply_filters(features: Tensor, filters: Tensor) -> Tensor:
     for chunk in _chunks(features, filters):
         tiles = tiling(chunk)
         outputs.append(tiles.gather(_multiply(tiles.spread(chunk), filters.mT)))
-    return torch.cat(outputs)
+    return _join(outputs)
 
 
 def convolve(features: Tensor, weight: Tensor) -> Tensor:
@@ -152,7 +152,7 @@ class _Convolve(torch.autograd.Function):
             of_products = tiles.spread(of_outputs, backward=True)
             of_features.append(tiles.gather(_multiply(of_products, filters), backward=True))
             of_taps += to_taps @ _multiply(of_products.mT, tiles.spread(chunk)).flatten(1)
-        return torch.cat(of_features), of_taps.mul_(SCALE).view(3, 3, *filters.shape[1:]).permute(2, 3, 0, 1)
+        return _join(of_features), of_taps.mul_(SCALE).view(3, 3, *filters.shape[1:]).permute(2, 3, 0, 1)
 
 
 @functools.cache
@@ -166,6 +166,11 @@ def _chunks(features: Tensor, filters: Tensor) -> tuple[Tensor, ...]:
     tile_bytes = TERMS * max(filters.shape[1:]) * filters.element_size()
     tiles = min(TILES_A_THREAD * torch.get_num_threads(), CHUNK_BYTES / tile_bytes)
     return features.chunk(math.ceil(count * math.ceil(height / 4) * math.ceil(width / 2) / tiles))
+
+
+def _join(chunks: list[Tensor]) -> Tensor:
+    # Detached, since autograd forbids changing in place a view that a Function returned.
+    return chunks[0].detach() if len(chunks) == 1 else torch.cat(chunks)
 
 
 def _multiply(left: Tensor, right: Tensor) -> Tensor:
