@@ -1,6 +1,6 @@
 """Word recall and precision of `strcr harvest`: python benchmarks/harvest.py PHOTOS [DETECTOR.onnx]
 
-Beside each photo lies NAME.jpg.txt, with a line `x,y,x,y,...,TEXT` for each word. `###` marks an illegible one.
+Beside each photo lies NAME.jpg.txt, with a line `x,y,x,y,...,TEXT` a word. `###` marks an illegible one.
 """
 
 import itertools

@@ -32,8 +32,8 @@ class Harvest:
     def __str__(self) -> str:
         counts = list(self.words.values())
         return (
-            f"Stored {sum(counts):,} word crops in {self.dest}. Photos: {np.count_nonzero(counts):,} with words, "
-            f"{counts.count(0):,} without, {len(self.unreadable):,} unreadable."
+            f"Stored {sum(counts):,} word crops in {self.dest}. Photos: {np.count_nonzero(counts):,} with "
+            f"words, {counts.count(0):,} without, {len(self.unreadable):,} unreadable."
         )
 
 

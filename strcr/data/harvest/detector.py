@@ -48,7 +48,7 @@ class Detector:
         self._input = inputs[0]
 
     def lines(self, photo: Pixels) -> list[Box]:
-        """Large text is found in a shrunk photo, and small text, if the photo has the detail, in a finer one."""
+        """Large text is found in a coarse copy of the photo, and a big photo's small text in a finer one."""
         side = (photo.shape[0] * photo.shape[1]) ** 0.5
         coarse = list(self._lines(photo, COARSE / side))
         if side < 1.5 * COARSE:

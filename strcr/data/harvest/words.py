@@ -17,7 +17,7 @@ LINE, RIM = 106, 11
 HEIGHT = LINE + 2 * RIM
 CORE = RIM + 16  # from the edge to where there is only ink and its background
 SPECK = 10
-SPACE, SPACING = 0.1, 1.3  # a space is wider than this many letter heights plus this many usual gaps
+SPACE, SPACING = 0.1, 1.6  # a space is wider than this many letter heights plus this many usual gaps
 LONE_SPACE = 0.35  # letter heights, in a line that has no other gap to compare with
 MARGIN = 0.1  # around a word, in its heights
 
@@ -27,9 +27,9 @@ def split_line(photo: Pixels, line: Box) -> list[Box]:
     area = grown(line, sides(line)[1] * RIM / LINE)
     width = max(round(HEIGHT * sides(area)[0] / sides(area)[1]), 3 * CORE)
     strip = cv2.resize(cut_out(photo, area, HEIGHT), (width, HEIGHT), interpolation=cv2.INTER_CUBIC)
-    shade = _two_shades(np.asarray(strip, np.uint8))
-    letters, ink = max(((_letters(ink), ink) for ink in (shade, ~shade)), key=lambda each: _weight(each[0]))
-    if not letters or _extent(np.concatenate(letters))[0] < 0.6 * (width - HEIGHT):
+    readings = ((_letters(ink), ink) for ink in _inks(np.asarray(strip, np.uint8)))
+    letters, ink = max(readings, key=lambda reading: _weight(reading[0]))
+    if not letters or sum(_extent(letter)[0] for letter in letters) < 0.5 * (width - HEIGHT):
         return [line]
     words = _words(letters, ink)
     if _height(letters) > 0.3 * LINE:  # lower letters follow a curve inside the box
@@ -38,12 +38,16 @@ def split_line(photo: Pixels, line: Box) -> list[Box]:
     return [np.asarray(cv2.transform(_around(word)[None], to_photo)[0], np.float32) for word in words]
 
 
-def _two_shades(strip: Pixels) -> Mask:
-    """Otsu's split along the main axis of the colours, so that red on green is seen too."""
+def _inks(strip: Pixels) -> list[Mask]:
+    """What may be ink: either side of Otsu's cut, or a thinner part of it, in which blurred letters separate.
+
+    The cut is along the main axis of the colours, so that red on green is seen too.
+    """
     core = np.s_[CORE:-CORE, CORE:-CORE]
     levels = strip @ np.linalg.eigh(np.cov(strip[core].reshape(-1, 3).T))[1][:, -1]
     levels = cv2.normalize(levels, levels, 0, 255, cv2.NORM_MINMAX).astype(np.uint8)
-    return np.asarray(levels > cv2.threshold(levels[core], 0, 1, cv2.THRESH_OTSU)[0])
+    cut, step = cv2.threshold(levels[core], 0, 1, cv2.THRESH_OTSU)[0], 0.3 * levels[core].std()
+    return [levels > cut, levels <= cut, levels > cut + step, levels < cut - step]
 
 
 def _letters(ink: Mask) -> list[Outline]:
@@ -78,7 +82,9 @@ def _weight(letters: list[Outline]) -> float:
 def _words(letters: list[Outline], ink: Mask) -> list[list[Outline]]:
     gaps = [_gap(left, right, ink) for left, right in itertools.pairwise(letters)]
     height = _height(letters)
-    space = SPACE * height + SPACING * np.median(gaps) if len(gaps) > 1 else LONE_SPACE * height
+    # A wide blot is letters that touch. Without their gaps of 0, the usual gap might be a space.
+    usual = gaps + [0] * sum(max(int(_extent(letter)[0] / height) - 1, 0) for letter in letters)
+    space = SPACE * height + SPACING * np.median(usual) if len(usual) > 1 else LONE_SPACE * height
     cuts = [0, *(index for index, gap in enumerate(gaps, 1) if gap > space), len(letters)]
     return [letters[start:end] for start, end in itertools.pairwise(cuts)]
 

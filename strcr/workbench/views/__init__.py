@@ -1,5 +1,6 @@
 """The figures and tables of the show_* notebooks, and the statements computed from them."""
 
+from strcr.workbench.views.audit import DataAudit
 from strcr.workbench.views.augmentations import (
     augmentation_findings,
     operation_ranges,
@@ -8,6 +9,7 @@ from strcr.workbench.views.augmentations import (
 )
 from strcr.workbench.views.comparison import Comparison
 from strcr.workbench.views.domain_gap import DomainGap
+from strcr.workbench.views.harvest import detected_words
 from strcr.workbench.views.inspection import attention, readers, reading_steps, rectification
 from strcr.workbench.views.mistakes import accuracy_by_length, confusions, mistake_findings, mistake_table
 from strcr.workbench.views.pseudo_labels import ConfidenceFilter
@@ -17,6 +19,7 @@ from strcr.workbench.views.samples import SampleSize, examples, open_image
 __all__ = [
     "Comparison",
     "ConfidenceFilter",
+    "DataAudit",
     "DomainGap",
     "RunList",
     "SampleSize",
@@ -24,6 +27,7 @@ __all__ = [
     "attention",
     "augmentation_findings",
     "confusions",
+    "detected_words",
     "examples",
     "mistake_findings",
     "mistake_table",
