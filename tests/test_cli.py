@@ -62,7 +62,7 @@ def test_read_goes_on_past_a_corrupt_image_and_names_it(run, tmp_path, capsys):
 def reading(tmp_path, monkeypatch):
     """The words of twelve crops in crops/, as read by `model`, whose charset troubles spreadsheets."""
     monkeypatch.chdir(tmp_path)
-    save_model(lively_model(TINY.replace(charset="=0ж,")), tmp_path / "model")
+    save_model(lively_model(TINY.replace(charset="=+-@ж")), tmp_path / "model")
     (tmp_path / "crops").mkdir()
     for number, image in enumerate(pixels(12)):
         (tmp_path / f"crops/{number:02}.png").write_bytes(png(image))

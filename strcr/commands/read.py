@@ -1,5 +1,6 @@
 """`strcr read`."""
 
+import gc
 import itertools
 import sys
 from argparse import ArgumentParser, Namespace
@@ -26,9 +27,12 @@ def run(arguments: Namespace) -> int:
 
     count, inputs = list_inputs(arguments.inputs)
 
+    gc.disable()  # collecting among torch's many objects, now and at exit, would take longer than an image
     from strcr.evaluation.recognizer import Recognizer
     from strcr.progress import progress_bar
 
+    gc.freeze()
+    gc.enable()
     recognizer, failed = Recognizer.load(arguments.model, arguments.device, arguments.precision), False
     out: Path | None = arguments.out
     suffix = out.suffix[1:].lower() if out else ""

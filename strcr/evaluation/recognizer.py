@@ -25,9 +25,8 @@ from strcr.model.trba import TRBA
 
 Images = ImageSource | Iterable[ImageSource | None]
 
-LARGE = (
-    10_000_000  # parameters; in a smaller network bf16 gains little, and its rounding varies with the batch
-)
+# A network with more parameters may read in bf16, whose rounding in a small one can vary with the batch.
+LARGE = 10_000_000
 
 _log = logging.getLogger("strcr")
 
@@ -46,9 +45,10 @@ def as_tensor(images: Pixels, device: torch.device) -> Tensor:
 
 
 class Recognizer:
-    def __init__(self, model: TRBA, hardware: Hardware) -> None:
+    def __init__(self, model: TRBA, hardware: Hardware, *, in_place: bool = False) -> None:
+        """Works on a copy of the model, unless `in_place`, which leaves it unfit for anything else."""
         self.hardware = hardware
-        self.model = copy.deepcopy(model).freeze(hardware)
+        self.model = (model if in_place else copy.deepcopy(model)).freeze(hardware)
         self.image_size = model.architecture.image_size
         paper_crops = 128 if hardware.device.type == "cpu" else 1024
         self.batch_size = max(1, paper_crops * math.prod(PAPER_SIZE) // math.prod(self.image_size))
@@ -60,7 +60,7 @@ class Recognizer:
         hardware, network = Hardware.choose(checked.device, checked.precision), load_model(model)
         if checked.precision == "auto" and sum(weight.numel() for weight in network.parameters()) <= LARGE:
             hardware = dataclasses.replace(hardware, bf16=False)
-        return cls(network, hardware)
+        return cls(network, hardware, in_place=True)
 
     def read(self, images: Images) -> list[Word]:
         """A word for each image: paths, folders, Pillow images or RGB arrays, alone or several.

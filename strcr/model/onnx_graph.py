@@ -159,7 +159,8 @@ def _step(op: _Graph, decoder: Decoder, columns: str, keys: str) -> GraphProto:
     probability = op("ReduceMax", op("Softmax", logits, axis=2), axes=[2], keepdims=0)
     ended = op("Or", "ended", op("Equal", token, END))
     going = op("Less", op("ReduceMin", op("Cast", ended, to=FLOAT), keepdims=0), 1.0)
-    row, wide = [1, "N"], [1, "N", decoder.cell.hidden_size]
+    row: list[int | str] = [1, "N"]
+    wide = [*row, decoder.cell.hidden_size]
     carried = [("going", FLAG, []), ("state", FLOAT, wide), ("memory", FLOAT, wide)]
     carried += [("token", INTEGER, row), ("ended", FLAG, row)]
     following = [_declare(f"next_{name}", kind, shape) for name, kind, shape in carried]
