@@ -69,9 +69,10 @@ def test_another_picture_of_a_word_is_no_copy():
         crop("2016"),
         crop("2010", paper="#70c0f0"),
         crop("2010", ink="#d0c0a0", paper="#202040"),
+        crop("2010", ink="#0050d0"),
         crop("2010", stroke_width=2),
     ]
-    assert found([*others, crop("2010")], [crop("2010")]) == [(4, 0)]
+    assert found([*others, crop("2010")], [crop("2010")]) == [(5, 0)]
 
 
 def test_blank_crops_are_no_leak(tmp_path):

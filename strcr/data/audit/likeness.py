@@ -22,7 +22,7 @@ STRETCH = 1.25  # the most by which a pair's aspect ratios differ
 SHIFTS = list(itertools.product((0, -0.06, 0.06), repeat=2))  # (x, y), in a crop's shorter sides
 CANDIDATES, PROPOSED = 3, 0.75  # for each crop, and the correlation of signatures that a candidate needs
 STRIPS, ALIKE = 8, 0.96  # each strip must be so alike, or 2010 would pass for 2016
-DETAIL, TINT = 0.85, 0.1  # the least correlation of fine detail, and the most difference in colour
+DETAIL, TINT = 0.85, 0.15  # the least correlation of fine detail, and the most difference in ink or ground
 ROWS = 128  # crops in one matrix product
 
 # A signature is the lowest cosine waves, weighted down where all words agree and where a shift matters most.
@@ -113,8 +113,9 @@ def _likeness(crop: Sketch, known: Sketch, shift: int) -> float:
     if shared.mean() < 0.5:
         return 0
     pair = crop.colours.astype(np.float32), _moved(known.colours.astype(np.float32), move)
-    means = np.array([colours[shared].mean(0) for colours in pair]) + 10  # black has no reliable tint
-    if np.ptp(means / means.mean(1, keepdims=True), axis=0).max() > TINT:
+    grey = crop.grey()
+    dark = grey < grey[shared].mean()
+    if any(_tint_difference(pair, part) > TINT for part in (shared & dark, shared & ~dark) if part.any()):
         return 0
     # The sharper crop is blurred to match the other, but not so far that any two would agree.
     sizes = np.maximum([[crop.width, crop.height], [known.width, known.height]], (20, 10))
@@ -133,6 +134,11 @@ def _likeness(crop: Sketch, known: Sketch, shift: int) -> float:
     return float(1 - (sums / counts.clip(50)).max())
 
 
+def _tint_difference(pair: Sequence[Floats], part: NDArray[np.bool_]) -> float:
+    means = np.array([colours[part].mean(0) for colours in pair]) + 30  # black has no reliable tint
+    return float(np.ptp(means / means.mean(1, keepdims=True), axis=0).max())
+
+
 def _alignment(crop: Sketch, known: Sketch, shift: int) -> Floats | None:
     """The affine map from the crop's pixels to the known crop's, fitted without the crop's border."""
     start = known.shift(shift)
@@ -142,8 +148,9 @@ def _alignment(crop: Sketch, known: Sketch, shift: int) -> Floats | None:
         _, move = cv2.findTransformECC(crop.grey()[2:-2, 4:-4], known.grey(), start, cv2.MOTION_AFFINE, stop)
     except cv2.error:  # how it says that the two have nothing in common
         return None
-    move[:, 2] -= move[:, :2] @ (4, 2)
-    return np.asarray(move, np.float32)
+    fitted = np.asarray(move, np.float32)
+    fitted[:, 2] -= fitted[:, :2] @ (4, 2)
+    return fitted
 
 
 def _moved(image: Floats, move: Floats) -> Floats:

@@ -17,7 +17,7 @@ LINE, RIM = 106, 11
 HEIGHT = LINE + 2 * RIM
 CORE = RIM + 16  # from the edge to where there is only ink and its background
 SPECK = 10
-SPACE, SPACING = 0.1, 1.6  # a space is wider than this many letter heights plus this many usual gaps
+SPACE, SPACING = 0.12, 1.4  # a space is wider than this many letter heights plus this many usual gaps
 LONE_SPACE = 0.35  # letter heights, in a line that has no other gap to compare with
 MARGIN = 0.1  # around a word, in its heights
 
@@ -85,6 +85,7 @@ def _words(letters: list[Outline], ink: Mask) -> list[list[Outline]]:
     # A wide blot is letters that touch. Without their gaps of 0, the usual gap might be a space.
     usual = gaps + [0] * sum(max(int(_extent(letter)[0] / height) - 1, 0) for letter in letters)
     space = SPACE * height + SPACING * np.median(usual) if len(usual) > 1 else LONE_SPACE * height
+    space = max(space, 0.6 * min(max(gaps, default=0), 0.7 * height))  # a line's spaces are much alike
     cuts = [0, *(index for index, gap in enumerate(gaps, 1) if gap > space), len(letters)]
     return [letters[start:end] for start, end in itertools.pairwise(cuts)]
 

@@ -68,7 +68,7 @@ class DataAudit:
             for length, count in each.lengths.items():
                 group = groups.setdefault("test" if name.startswith(TEST) else name, Counter())
                 group[min(length, self._max_length + 1)] += count
-        lengths = np.arange(1, self._max_length + 2)
+        lengths = range(1, self._max_length + 2)
         for counts in groups.values():
             axes.plot(lengths, [100 * counts[length] / counts.total() for length in lengths], "o-", ms=3)
         if groups:
@@ -110,7 +110,5 @@ class DataAudit:
         read = [self.audit.sources[name].read(np.array([number - 1]), self._size) for name, number in crops]
         left, right = (each.images[0] for each in read)
         labels = " | ".join(shorten(each.labels[0], 25) or "(no label)" for each in read)
-        places = " | ".join(f"{shorten(name, 20)} #{number}" for name, number in crops)
-        return Tile(
-            np.hstack([left, np.zeros_like(left[:, :1]), right]), [[Span(labels)], [Span(places, MUTED)]]
-        )
+        places = [[Span(f"{shorten(name, 22)} #{number}", MUTED)] for name, number in crops]
+        return Tile(np.hstack([left, np.zeros_like(left[:, :1]), right]), [[Span(labels)], *places])
