@@ -119,7 +119,7 @@ def test_caps_only_faces_get_upper_case_labels(monkeypatch: pytest.MonkeyPatch) 
 @each_domain
 def test_every_face_has_every_glyph(domain: DomainName) -> None:
     for face in faces_of(domain):
-        assert face.draws("".join(CHARSET)), face.name
+        assert all(face.glyph(character).mask.any() for character in CHARSET), face.name
         assert face.looks_caps_only() == face.caps_only, face.name
 
 

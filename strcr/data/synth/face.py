@@ -36,6 +36,10 @@ class FontFile:
     characters: frozenset[str]  # those of the charset that it maps, and a space
     samples: str  # what to measure it by, whatever the charset: its H, or some of its letters
 
+    @cached_property
+    def is_large(self) -> bool:
+        return self.path.stat().st_size > 1_000_000
+
 
 @dataclass(eq=False)
 class Face:
@@ -44,10 +48,12 @@ class Face:
     files: list[FontFile]  # a built-in face has one for each script
     cap_height: int
     caps_only: bool = False  # its lower case is drawn as capitals or small capitals
+    has_ascii: bool = False  # known to, which saves looking
 
     def draws(self, text: str) -> bool:
-        return self.characters.issuperset(text) and all(
-            character == " " or _glyph(self, character).mask is not NO_INK for character in text
+        return (text.isascii() and self.has_ascii) or (
+            self.characters.issuperset(text)
+            and all(character == " " or _glyph(self, character).mask is not NO_INK for character in text)
         )
 
     def glyph(self, character: str) -> Glyph:
@@ -86,7 +92,7 @@ class Face:
     def _yardstick(self) -> tuple[str, int]:
         """The character that stands for a capital H, and the font size that gives it the cap height."""
         file = self.files[0]
-        font = _open.__wrapped__(file, 100)  # used once, so not kept
+        font = _load(file, 100)  # used once, so not kept
         boxes = {sample: font.getbbox(sample, anchor="ls") for sample in file.samples}
         heights = {sample: -top if sample == "H" else low - top for sample, (_, top, _, low) in boxes.items()}
         inked = sorted((sample for sample in heights if heights[sample] > 0), key=heights.__getitem__)
@@ -100,7 +106,7 @@ class Face:
         try:
             font = _open(file, self._yardstick[1])
             glyph = _draw(font, character, cap)
-            is_box = np.array_equal(glyph.mask, _box(font, cap))
+            is_box = np.array_equal(glyph.mask, _box(file, self._yardstick[1], cap))
         except OSError as error:
             raise StrcrError(
                 f"The font {file.path} cannot draw {character!r} ({error}). Remove it."
@@ -116,15 +122,22 @@ def _glyph(face: Face, character: str) -> Glyph:
     return face._rasterise(character, file)
 
 
-@lru_cache(maxsize=600)
-def _open(file: FontFile, size: int) -> ImageFont.FreeTypeFont:
+def _load(file: FontFile, size: int) -> ImageFont.FreeTypeFont:
     # The basic engine is in every Pillow build, so glyphs do not depend on whether Raqm is installed.
     return ImageFont.FreeTypeFont(file.path, size, file.index, layout_engine=ImageFont.Layout.BASIC)
 
 
-@lru_cache(maxsize=600)
-def _box(font: ImageFont.FreeTypeFont, cap: int) -> Mask:
-    return _draw(font, UNMAPPED, cap).mask
+_kept_small, _kept_large = lru_cache(maxsize=400)(_load), lru_cache(maxsize=32)(_load)
+
+
+def _open(file: FontFile, size: int) -> ImageFont.FreeTypeFont:
+    """An open Chinese font takes megabytes, so fewer of those are kept."""
+    return (_kept_large if file.is_large else _kept_small)(file, size)
+
+
+@lru_cache(maxsize=4096)
+def _box(file: FontFile, size: int, cap: int) -> Mask:
+    return _draw(_open(file, size), UNMAPPED, cap).mask
 
 
 def _draw(font: ImageFont.FreeTypeFont, character: str, cap: int) -> Glyph:

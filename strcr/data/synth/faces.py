@@ -90,7 +90,8 @@ def _built_in(charset: str, domain: DomainName, cap_height: int) -> list[Face]:
                 files = [file for path in paths for file in _read_font(path, characters)]
                 files.sort(key=lambda file: "H" not in file.samples)
             if files:
-                faces.append(Face(row["name"], row["kind"], files, cap_height, row["cases"] == "upper"))
+                caps_only = row["cases"] == "upper"
+                faces.append(Face(row["name"], row["kind"], files, cap_height, caps_only, has_ascii=is_ascii))
     return faces
 
 

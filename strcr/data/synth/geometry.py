@@ -61,7 +61,9 @@ class View:
             seen = cv2.remap(mask, *self.grid, cv2.INTER_LINEAR)
         if seen.shape != self.size:
             seen = cv2.resize(seen, self.size[::-1], interpolation=cv2.INTER_AREA)
-        return seen * np.float32(1 / 255)
+        coverage = seen.astype(np.float32)  # faster than multiplying across types
+        coverage *= 1 / 255
+        return coverage
 
 
 def draw_view(rng: Random, settings: Geometry, sign: Sign, size: tuple[int, int | None]) -> View:

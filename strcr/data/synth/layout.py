@@ -12,7 +12,7 @@ from .domains import Layout
 from .face import CAP_HEIGHT, Face, Glyph
 
 # Blank pixels around the word, where its neighbours go, at the usual cap height.
-PADDING = (24, 36)
+PAD_X, PAD_Y = 24, 36
 
 Box = tuple[int, int, int, int]  # left, top, right, bottom
 Line = list[tuple[Mask, int, int]]  # each glyph, with its left and top
@@ -37,7 +37,7 @@ def lay_out(rng: Random, settings: Layout, face: Face, text: str) -> Sign:
     word = _set_line(glyphs, spacing)
     left, top, right, bottom = _bounds(word)
     width, height = right - left, bottom - top
-    pad_x, pad_y = (pad * face.cap_height // CAP_HEIGHT for pad in PADDING)
+    pad_x, pad_y = PAD_X * face.cap_height // CAP_HEIGHT, PAD_Y * face.cap_height // CAP_HEIGHT
     ink = np.zeros((height + 2 * pad_y, width + 2 * pad_x), np.uint8)
     _paste(ink, word, pad_x - left, pad_y - top)
     box = (pad_x, pad_y, pad_x + width, pad_y + height)
@@ -56,7 +56,7 @@ def lay_out(rng: Random, settings: Layout, face: Face, text: str) -> Sign:
     for mask, x, y in word:
         x0, y0, x1, y1 = x - rim, y - rim, x + mask.shape[1] + rim, y + mask.shape[0] + rim
         corners += (x0, y0, x1, y0, x0, y1, x1, y1)
-    centred = np.array(corners).reshape(-1, 2) - ((left + right) / 2, (top + bottom) / 2)
+    centred = np.array(corners, np.float64).reshape(-1, 2) - ((left + right) / 2, (top + bottom) / 2)
     return Sign(ink, outline, shadow, surround, centred, face.cap_height)
 
 

@@ -80,7 +80,8 @@ def paint(
         _cover(image, np.full((3, 1, 1), 255, np.float32), glare)
     if rng.random() < settings.uneven_light:
         image *= 1 + (textures.shading(rng, view.size) - 0.3) * rng.uniform(*settings.light_strength)
-    return cv2.merge(list(image.clip(0, 255).astype(np.uint8))), contrast
+    red, green, blue = image.clip(0, 255, out=image).astype(np.uint8)
+    return cv2.merge((red, green, blue)), contrast
 
 
 def _ground_of(photo: Planes, contrast: float, is_ink_dark: bool) -> tuple[Planes, float, float]:
