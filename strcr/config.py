@@ -49,6 +49,7 @@ Location = Annotated[str | None, BeforeValidator(_as_path)]
 AnyCase = BeforeValidator(_fold_case)
 Augmentation = Annotated[Literal["none", "weak", "strong"], AnyCase]
 Optimizer = Annotated[Literal["adamw", "adadelta", "muon"], AnyCase]
+Schedule = Annotated[Literal["one_cycle", "linear", "constant"], AnyCase]
 Protocol = Annotated[Literal["auto", "36", "62", "94", "exact"], AnyCase]
 Precision = Annotated[Literal["auto", "bf16", "fp32"], AnyCase]
 
@@ -70,12 +71,14 @@ class Architecture:
         BeforeValidator(_split_size),
     ] = PAPER_SIZE
     """Height and width to which crops are resized, such as 32x200. Allow 4 pixels of width a character."""
+    normalisation: Annotated[Literal["paper", "ink"], AnyCase] = "paper"
+    """Pixels are scaled to -1 to 1 or, with `ink`, each crop to unit contrast and light ink on dark."""
     rectifier_width: Count = 64
-    """Channels in the rectifier's first layer; 0 leaves the rectifier out."""
+    """Channels in the rectifier's first layer. With 0 it learns nothing, and only `ink` moves its points."""
     rectifier_stride: Annotated[int, Field(ge=1, le=4)] = 1
     """The rectifier looks for control points in the crop shrunk by this factor."""
-    rectifier_start: Annotated[Literal["paper", "identity"], AnyCase] = "paper"
-    """Where the control points start: the paper's slanted band, or the crop's edges."""
+    rectifier_start: Annotated[Literal["paper", "identity", "ink"], AnyCase] = "paper"
+    """Where the control points start: the paper's slanted band, the crop's edges, or around the ink."""
     stem: Annotated[tuple[Positive, ...], Listed, Field(min_length=1)] = (32, 64)
     """Channels of the ResNet's first convolutions."""
     stem_stride: Annotated[int, Field(ge=1, le=2)] = 1
@@ -148,10 +151,10 @@ class Recipe:
     """`muon` orthogonalises the updates of hidden weight matrices, and is AdamW for the rest."""
     learning_rate: Annotated[float, Field(gt=0)] = 1e-3
     """Peak rate."""
-    schedule: Annotated[Literal["one_cycle", "constant"], AnyCase] = "one_cycle"
-    """Shape of the learning rate. A warm start always has one cycle."""
+    schedule: Schedule = "one_cycle"
+    """The rate rises and falls by half cosines or by straight lines, or is constant."""
     rise: Annotated[float, Field(ge=0, lt=1)] = 0.3
-    """Share of the steps over which the one-cycle rate rises."""
+    """Share of the steps over which the rate rises."""
     weight_decay: Weight = 0.01
     """Decoupled weight decay of AdamW and Muon."""
     adadelta_decay: Weight = 1e-4
@@ -170,10 +173,14 @@ class Recipe:
     """Labeled crops a step in the warm start."""
     warm_optimizer: Optimizer = "adamw"
     """Optimizer of the warm start."""
+    warm_schedule: Schedule = "one_cycle"
+    """Schedule of the warm start."""
     warm_learning_rate: Annotated[float, Field(gt=0)] = 1e-3
     """Peak rate of the warm start."""
     rendered_words: Annotated[int, Field(gt=0, le=20_000_000)] = 2_000_000
     """Words to render where the data folder has no `labeled/`. Each takes 9.6 kB of disk."""
+    rendering: Annotated[Literal["plain", "harsh"], AnyCase] = "plain"
+    """`harsh` words are more often curved, tilted, crowded, blurred and badly lit."""
     rendered_share: Annotated[float, Field(ge=0, lt=1)] = 0
     """Where the data folder has `labeled/`: the share of each labeled batch that is rendered words."""
     simulated_words: Annotated[int, Field(ge=20, le=2_000_000)] = 20_000
@@ -219,9 +226,11 @@ class Config(Execution, Consistency, Recipe, Architecture):
     """All settings under one flat set of names."""
 
     @pydantic.model_validator(mode="after")
-    def _check_charset(self) -> Self:
+    def _check_together(self) -> Self:
         if len(set(self.charset)) < len(self.charset) or not self.charset.isprintable():
             raise ValueError("charset must list printable characters, each once")
+        if self.rectifier_start == "ink" and self.normalisation != "ink":
+            raise ValueError("rectifier_start=ink needs normalisation=ink")
         return self
 
     def replace(self, /, **settings: Any) -> "Config":
@@ -260,7 +269,7 @@ class Config(Execution, Consistency, Recipe, Architecture):
             steps=self.warm_steps,
             labeled_batch=self.warm_batch,
             optimizer=self.warm_optimizer,
-            schedule="one_cycle",
+            schedule=self.warm_schedule,
             learning_rate=self.warm_learning_rate,
             warm_steps=0,
         )
@@ -275,7 +284,7 @@ class Config(Execution, Consistency, Recipe, Architecture):
         if not self.consistency:
             ignored.update(_names(Consistency))
         if not self.warm_steps:
-            ignored.update(["warm_batch", "warm_optimizer", "warm_learning_rate"])
+            ignored.update(["warm_batch", "warm_optimizer", "warm_schedule", "warm_learning_rate"])
         return {name: value for name, value in dataclasses.asdict(self).items() if name not in ignored}
 
 
@@ -322,10 +331,15 @@ def explain(kind: str, error: pydantic.ValidationError) -> str:
 
 _SHORT = Config().replace(
     ctc_head=True,
-    rectifier_start="identity",
+    normalisation="ink",
+    rectifier_start="ink",
     rectifier_rate=0.1,
     initialisation="torch",
-    rise=0.1,
+    rendering="harsh",
+    schedule="linear",
+    warm_schedule="linear",
+    rise=0.05,
+    weight_decay=0.05,
     optimizer="muon",
     warm_optimizer="muon",
     joint_batch=True,
@@ -335,8 +349,7 @@ _SHORT = Config().replace(
     checkpoint_seconds=20,
 )
 _QUICK = _SHORT.replace(
-    rectifier_width=8,
-    rectifier_stride=2,
+    rectifier_width=0,
     stem=(32,),
     stem_stride=2,
     channels=(32, 64, 128, 128),
@@ -347,7 +360,7 @@ _QUICK = _SHORT.replace(
     labeled_augment="none",
     warm_steps=1000,
     warm_batch=64,
-    warm_learning_rate=5e-3,
+    warm_learning_rate=1e-2,
     steps=1100,
     learning_rate=1.5e-3,
     labeled_batch=14,
@@ -355,6 +368,20 @@ _QUICK = _SHORT.replace(
     threshold=0.3,
     consistency_weight=3,
     validations=5,
+)
+_HOUR = _QUICK.replace(
+    channels=(32, 96, 160, 160),
+    hidden=192,
+    rendered_words=500_000,
+    warm_steps=1500,
+    steps=12_000,
+    learning_rate=4e-3,
+    labeled_batch=64,
+    unlabeled_batch=40,
+    threshold=0.5,
+    consistency_weight=1.5,
+    validations=12,
+    checkpoint_seconds=60,
 )
 _GPU = _SHORT.replace(
     rectifier_width=32,
@@ -374,6 +401,7 @@ _GPU = _SHORT.replace(
 PRESETS: dict[str, Config] = {
     "smoke": _QUICK.replace(
         rectifier_width=2,
+        rectifier_stride=2,
         stem=(8,),
         channels=(8, 8, 16, 16),
         blocks=(0, 0, 1, 0),
@@ -388,6 +416,7 @@ PRESETS: dict[str, Config] = {
         validations=2,
     ),
     "quick": _QUICK,
+    "hour": _HOUR,
     "gpu": _GPU,
     "paper": Config(),
 }

@@ -37,10 +37,6 @@ class Hardware:
     def dtype(self) -> torch.dtype:
         return torch.bfloat16 if self.bf16 else torch.float32
 
-    @property
-    def is_bf16_cpu(self) -> bool:
-        return self.bf16 and self.device.type == "cpu" and _has_native_bf16(self.device)
-
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16)
 

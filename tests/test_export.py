@@ -45,6 +45,8 @@ def assert_reads_alike(session, recognizer, images):
     [
         {},
         {"rectifier_width": 0},
+        {"normalisation": "ink", "rectifier_start": "ink"},
+        {"normalisation": "ink", "rectifier_start": "ink", "rectifier_width": 0, "image_size": "50x67"},
         {"image_size": "48x130", "stem_stride": 1, "lstm_layers": 2, "charset": "ж字"},
     ],
 )
@@ -52,7 +54,7 @@ def test_onnx_runtime_reads_as_torch_does_at_any_batch_size(settings, tmp_path):
     config = TINY.replace(**settings)
     torch.manual_seed(0)
     model = TRBA(config.architecture).eval() if settings else lively_model()
-    if model.rectifier:
+    if config.rectifier_width:
         model.rectifier.points.weight.data.normal_(0, 0.05)
     session, recognizer = exported(model, tmp_path), Recognizer(model, CPU)
     images = decode_all(list(pixels(12)), [""] * 12, config.image_size).images

@@ -11,14 +11,13 @@ from strcr.commands.options import add_settings
 from strcr.config import Config, parse_assignments
 from strcr.data.crops import CHUNK
 from strcr.data.lmdb_writer import write_lmdb
-from strcr.data.parallel import ordered_map
+from strcr.data.parallel import PARALLEL_FROM, ordered_map
 from strcr.data.rendered import RenderedSet
 from strcr.errors import StrcrError
 from strcr.progress import progress_bar
 
 DEFAULT_COUNT = 100_000
 MAX_COUNT = 999_999_999  # an LMDB's keys have nine digits
-PARALLEL_FROM = 10_000  # words; below it, starting workers costs more than it saves
 OPTIONS = {  # settings that are plain options too
     "seed": ("S", "another seed gives other words (default: 0)"),
     "charset": ("TEXT", "the characters of the labels (default: printable ASCII)"),
@@ -41,7 +40,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     options = {name: value for name in OPTIONS if (value := getattr(arguments, name)) is not None}
-    config = Config(rendered_words=DEFAULT_COUNT).replace(**parse_assignments(arguments.set) | options)
+    config = Config(rendered_words=DEFAULT_COUNT, rendering="harsh").replace(
+        **parse_assignments(arguments.set) | options
+    )
     count = config.rendered_words if arguments.count is None else arguments.count
     if not 0 < count <= MAX_COUNT:
         raise StrcrError(f"--count must be from 1 to {MAX_COUNT:,}, not {count}.")

@@ -11,12 +11,12 @@ import numpy as np
 from strcr.config import PAPER_SIZE, Size
 from strcr.data.crops import Crops, CropSet, Indices, chunks
 from strcr.data.stored_set import StoredSet
+from strcr.data.parallel import PARALLEL_FROM
 from strcr.errors import StrcrError
 from strcr.progress import progress_bar
 from strcr.storage import atomic_write, cache_folder, digest, locked, write_json
 
 CACHE_FORMAT = 1  # part of each folder's name: a cache of another format is not found, and is built anew
-PARALLEL_FROM = 10_000  # crops; below it, starting workers costs more than it saves
 
 
 class CachedSet:

@@ -83,6 +83,10 @@ class ListedSet(StoredSet):
     def fingerprint(self) -> str:
         return digest([self.part_hashes, self._labels])
 
+    def file_of(self, index: int) -> str | None:
+        image = self._images[index]
+        return image if isinstance(image, str) else None
+
     def has_images_in(self, folder: Path) -> bool:
         parents = set(map(os.path.dirname, self._files))
         return any(Path(parent).resolve().is_relative_to(folder.resolve()) for parent in parents)

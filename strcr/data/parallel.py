@@ -13,6 +13,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MAX_WORKERS = 16
+PARALLEL_FROM = 10_000  # crops; below it, starting workers costs more than it saves
 
 _work: Callable[[Any], Any]  # of a worker. It may hold a large set, so it is sent only once
 

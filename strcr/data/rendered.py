@@ -53,7 +53,7 @@ class RenderedSet:
     def fingerprint(self) -> str:
         self.check()
         inputs = [self._inputs.charset, self._inputs.max_length, self._inputs.content]
-        return digest([self.domain, self.seed, self.count, inputs, _generator_hash()])
+        return digest([self.domain, self.seed, self.count, self.config.rendering, inputs, _generator_hash()])
 
     @cached_property
     def _inputs(self) -> "Inputs":
@@ -63,9 +63,10 @@ class RenderedSet:
         return Inputs.of(self.config)
 
     def _renderer(self, height: int) -> "Renderer":
-        from strcr.data.synth import DOMAINS, Renderer
+        from strcr.data.synth import Renderer
+        from strcr.data.synth.domains import domain_named
 
-        return Renderer(DOMAINS[self.domain], self._inputs, height)
+        return Renderer(domain_named(self.domain, self.config.rendering), self._inputs, height)
 
 
 @cache

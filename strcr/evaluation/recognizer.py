@@ -21,6 +21,7 @@ from strcr.data.images import ImageSource
 from strcr.hardware import Hardware
 from strcr.model.decoder import Reading
 from strcr.model.file import load_model
+from strcr.model.graphs import GpuReader
 from strcr.model.trba import TRBA
 
 Images = ImageSource | Iterable[ImageSource | None]
@@ -49,6 +50,7 @@ class Recognizer:
         """Works on a copy of the model, unless `in_place`, which leaves it unfit for anything else."""
         self.hardware = hardware
         self.model = (model if in_place else copy.deepcopy(model)).freeze(hardware)
+        self._gpu = GpuReader(self.model, hardware)
         self.image_size = model.architecture.image_size
         paper_crops = 128 if hardware.device.type == "cpu" else 1024
         self.batch_size = max(1, paper_crops * math.prod(PAPER_SIZE) // math.prod(self.image_size))
@@ -97,11 +99,13 @@ class Recognizer:
             for text, steps in zip(texts, by_step, strict=True)
         ]
 
-    @torch.inference_mode()
     def inspect(self, images: Pixels) -> Reading:
         """Everything that the decoder computes for one batch: logits, tokens and attention."""
-        reading: Reading = self.model(as_tensor(images, self.hardware.device), self.hardware.bf16)
-        return reading
+        crops = as_tensor(images, self.hardware.device)
+        if crops.is_cuda:
+            return self._gpu.read(crops)
+        with torch.inference_mode():
+            return self.model.forward(crops, self.hardware.bf16)
 
 
 def _each_image(images: Images) -> Iterator[ImageSource | None]:

@@ -1,15 +1,26 @@
 """CUDA graphs: work of fixed shapes is recorded once, then replayed without Python or launch costs."""
 
+import functools
 import gc
 import logging
+import threading
+from collections import Counter
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import torch
+from torch import Tensor
+
+from strcr.hardware import Hardware
+from strcr.model.decoder import Decoding, Reading
+from strcr.model.trba import TRBA
 
 Work = TypeVar("Work", bound=Callable[..., Any])
 
+RECORDED_BATCH = 16  # crops; a larger batch keeps a GPU busy without a graph
+
 log = logging.getLogger(__name__)
+_one_reader = threading.Lock()  # a graph has one set of inputs and outputs
 
 
 def recorded(work: Work, sample: tuple[Any, ...], device: torch.device) -> Work:
@@ -26,3 +37,26 @@ def recorded(work: Work, sample: tuple[Any, ...], device: torch.device) -> Work:
         return work
     finally:
         torch.backends.cudnn.benchmark = tuned
+
+
+class GpuReader:
+    """Reads with a frozen model. A small batch size that keeps coming is recorded."""
+
+    def __init__(self, model: TRBA, hardware: Hardware) -> None:
+        self._model, self._hardware = model, hardware
+        self._seen: Counter[int] = Counter()
+        self._graphs: dict[int, Callable[[Tensor], Reading]] = {}
+
+    @torch.no_grad()
+    def read(self, crops: Tensor) -> Reading:
+        count = len(crops)
+        self._seen[count] += 1
+        # TF32 rounds so coarsely that a reading would depend on the batch.
+        with _one_reader, torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+            if count > RECORDED_BATCH or self._seen[count] == 1:
+                return self._model.forward(crops, self._hardware.bf16)
+            if count not in self._graphs:
+                whole = functools.partial(self._model.forward, bf16=self._hardware.bf16, fixed_shapes=True)
+                self._graphs[count] = recorded(whole, (crops.clone(),), crops.device)
+            logits, tokens, decoding = self._graphs[count](crops)
+            return Reading(logits.clone(), tokens.clone(), Decoding(*map(Tensor.clone, decoding)))

@@ -4,19 +4,22 @@ It is written node by node because PyTorch's exporter unrolls the decoder to the
 Sequences are laid out [steps, N, width], as ONNX's LSTM wants them.
 """
 
+import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
-from onnx import GraphProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
+from onnx import GraphProto, TensorProto, helper
 from torch import Tensor, nn
 
 from strcr.charset import END, PAD, START
 from strcr.errors import StrcrError
 from strcr.model.backbone import Block
 from strcr.model.decoder import Decoder
+from strcr.model.ink import light_on_dark
+from strcr.model.onnx_builder import Graph, Symbol
 from strcr.model.rectifier import Rectifier
 from strcr.model.sequence import BiLSTM
 from strcr.model.trba import TRBA
@@ -26,41 +29,13 @@ FLOAT, INTEGER, FLAG = TensorProto.FLOAT, TensorProto.INT64, TensorProto.BOOL
 _declare = helper.make_tensor_value_info
 
 
-class _Graph:
-    """Values are known by their names. An input that is not a name becomes a constant."""
-
-    def __init__(self, numbers: Iterator[int]) -> None:
-        self.numbers = numbers  # shared with the loop's body, since no name may be in both
-        self._nodes: list[NodeProto] = []
-        self._constants: list[TensorProto] = []
-
-    def __call__(self, operator: str, *inputs: object, **attributes: Any) -> str:
-        return self.several(1, operator, *inputs, **attributes)[0]
-
-    def several(self, count: int, operator: str, *inputs: object, **attributes: Any) -> list[str]:
-        outputs = [f"{operator}_{next(self.numbers)}" for _ in range(count)]
-        self._nodes.append(helper.make_node(operator, list(map(self._name, inputs)), outputs, **attributes))
-        return outputs
-
-    def finish(
-        self, name: str, inputs: list[ValueInfoProto], *outputs: tuple[str, ValueInfoProto]
-    ) -> GraphProto:
-        named = [helper.make_node("Identity", [value], [output.name]) for value, output in outputs]
-        declared = [output for _, output in outputs]
-        return helper.make_graph(self._nodes + named, name, inputs, declared, self._constants)
-
-    def _name(self, value: object) -> str:
-        if isinstance(value, str):
-            return value
-        array = torch.as_tensor(value).detach().cpu().numpy()
-        self._constants.append(numpy_helper.from_array(array, f"constant_{next(self.numbers)}"))
-        return self._constants[-1].name
-
-
 def build_graph(model: TRBA) -> GraphProto:
-    op = _Graph(itertools.count())
+    op = Graph(itertools.count())
     images = op("Transpose", op("Cast", "images", to=FLOAT), perm=[0, 3, 1, 2])
-    images = op("Sub", op("Div", images, 127.5), 1.0)
+    if model.architecture.normalisation == "ink":
+        images = _traced(op, functools.partial(light_on_dark, size=model.architecture.image_size), images)
+    else:
+        images = op("Sub", op("Div", images, 127.5), 1.0)
     if model.rectifier:
         images = _rectify(op, model.rectifier, images)
     features = op("ReduceMean", _layer(op, model.backbone.layers, images), axes=[2], keepdims=0)
@@ -75,7 +50,7 @@ def build_graph(model: TRBA) -> GraphProto:
     )
 
 
-def _layer(op: _Graph, layer: nn.Module, x: str) -> str:
+def _layer(op: Graph, layer: nn.Module, x: str) -> str:
     match layer:
         case nn.Sequential():
             for child in layer:
@@ -111,6 +86,10 @@ def _layer(op: _Graph, layer: nn.Module, x: str) -> str:
     raise StrcrError(f"Cannot export the layer {layer}. Add it to {__name__}.")
 
 
+def _traced(op: Graph, function: Callable[[Any], Any], x: str) -> str:
+    return str(function(Symbol(op, x)).name)
+
+
 def _window(layer: nn.Conv2d | nn.MaxPool2d | nn.AvgPool2d) -> dict[str, list[int]]:
     sizes = layer.kernel_size, layer.stride, layer.padding
     kernel, stride, padding = (np.broadcast_to(size, 2).tolist() for size in sizes)
@@ -118,7 +97,7 @@ def _window(layer: nn.Conv2d | nn.MaxPool2d | nn.AvgPool2d) -> dict[str, list[in
 
 
 def _lstm(
-    op: _Graph, lstm: nn.LSTM | nn.LSTMCell, suffixes: list[str], x: str, *start: str, **attributes: Any
+    op: Graph, lstm: nn.LSTM | nn.LSTMCell, suffixes: list[str], x: str, *start: str, **attributes: Any
 ) -> list[str]:
     """The states of all steps, the last state and the last memory. There is a suffix for each direction."""
 
@@ -130,25 +109,30 @@ def _lstm(
     return op.several(3, "LSTM", x, *weights, "", *start, hidden_size=lstm.hidden_size, **attributes)
 
 
-def _rectify(op: _Graph, rectifier: Rectifier, images: str) -> str:
-    points = _layer(op, rectifier.points, _layer(op, rectifier.features, images))
-    coordinates = op("Transpose", op("Reshape", points, [0, -1, 2]), perm=[0, 2, 1])
+def _rectify(op: Graph, rectifier: Rectifier, images: str) -> str:
+    parts = []
+    if rectifier.start == "ink":
+        parts.append(op("Squeeze", _traced(op, rectifier.around_ink, images), [1]))
+    if rectifier.features and rectifier.points:
+        learnt = _layer(op, rectifier.points, _layer(op, rectifier.features, images))
+        parts.append(op("Reshape", learnt, [0, -1, 2]))
+    coordinates = op("Transpose", op("Sum", *parts), perm=[0, 2, 1])
     grid = op("Transpose", op("MatMul", coordinates, rectifier.spline.T), perm=[0, 2, 1])
     grid = op("Reshape", grid, [0, *rectifier.size, 2])
     return op("GridSample", images, grid, padding_mode="border", align_corners=1)
 
 
-def _decode(op: _Graph, decoder: Decoder, columns: str, max_steps: int) -> list[str]:
+def _decode(op: Graph, decoder: Decoder, columns: str, max_steps: int) -> list[str]:
     """Tokens and their probabilities as [N, steps]. The loop stops once every word has ended."""
     first = op("Gather", columns, [0])
     blank = op("ConstantOfShape", op("Shape", first))
     start, ended = (op("Expand", value, op("Shape", first, end=2)) for value in (START, False))
-    body = _step(_Graph(op.numbers), decoder, columns, _layer(op, decoder.key, columns))
+    body = _step(Graph(op.numbers), decoder, columns, _layer(op, decoder.key, columns))
     *_, tokens, probabilities = op.several(6, "Loop", max_steps, True, blank, blank, start, ended, body=body)
     return [op("Transpose", op("Squeeze", steps, [1])) for steps in (tokens, probabilities)]
 
 
-def _step(op: _Graph, decoder: Decoder, columns: str, keys: str) -> GraphProto:
+def _step(op: Graph, decoder: Decoder, columns: str, keys: str) -> GraphProto:
     energy = op("Tanh", op("Add", keys, _layer(op, decoder.query, "state")))
     attention = op("Softmax", _layer(op, decoder.score, energy), axis=0)
     glimpse = op("ReduceSum", op("Mul", attention, columns), [0])

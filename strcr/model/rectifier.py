@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from strcr.config import Architecture, Size
+from strcr.model.ink import band_edges
 from strcr.model.layers import ConvNorm
 
 POINTS_PER_ROW = 10
@@ -35,46 +36,68 @@ def spline_matrix(size: Size) -> Tensor:
 
 class Rectifier(nn.Module):
     spline: Tensor
+    anchors: Tensor
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
-        width, stride = architecture.rectifier_width, architecture.rectifier_stride
-        self.features = nn.Sequential(
-            nn.AvgPool2d(stride) if stride > 1 else nn.Identity(),
-            ConvNorm(3, width),
-            nn.MaxPool2d(2),
-            ConvNorm(width, 2 * width),
-            nn.MaxPool2d(2),
-            ConvNorm(2 * width, 4 * width),
-            nn.MaxPool2d(2),
-            ConvNorm(4 * width, 8 * width),
-            nn.AdaptiveAvgPool2d(1),
-            nn.Flatten(),
-            nn.Linear(8 * width, 4 * width),
-            nn.ReLU(inplace=True),
-        )
-        self.points = nn.Linear(4 * width, 4 * POINTS_PER_ROW)
+        width = architecture.rectifier_width
         self.start, self.size = architecture.rectifier_start, architecture.image_size
+        self.features = _features(width, architecture.rectifier_stride) if width else None
+        self.points = nn.Linear(4 * width, 4 * POINTS_PER_ROW) if width else None
         self.register_buffer("spline", spline_matrix(self.size), persistent=False)
+        self.register_buffer("anchors", two_rows((-1, -1), (1, 1)).float(), persistent=False)
         self.reset_points()
 
     @torch.no_grad()
     def reset_points(self) -> None:
-        start = two_rows((0, -1), (1, 0)) if self.start == "paper" else two_rows((-1, -1), (1, 1))
-        self.points.weight.zero_()
-        self.points.bias.copy_(start.flatten())
+        """With `ink`, the network learns offsets, which start at nothing."""
+        if self.points:
+            self.points.weight.zero_()
+            start = (
+                two_rows((0, -1), (1, 0)) if self.start == "paper" else self.anchors * (self.start != "ink")
+            )
+            self.points.bias.copy_(start.flatten())
+
+    def around_ink(self, images: Tensor) -> Tensor:
+        """[N, 1, 20, 2]: control points on the edges of the band that the ink fills."""
+        x, side = self.anchors.split(1, 1)
+        is_y = torch.arange(2, device=x.device)
+        return band_edges(images, self.size, x, side) * is_y.float() + x * (1 - is_y)
 
     def control_points(self, images: Tensor) -> Tensor:
-        """[N, 20, 2] as (x, y) from -1 to 1: the top row, then the bottom row."""
-        features = self.features(images)
-        with torch.autocast(images.device.type, enabled=False):
-            points: Tensor = self.points(features.float())
-        return points.view(len(points), -1, 2)
+        """[N, 20, 2] as (x, y) from -1 to 1: the top row, then the bottom row.
+
+        In float64. In bf16 the grid is off by whole pixels, and in fp32 its last bit depends on the batch.
+        """
+        parts = [self.around_ink(images)[:, 0].double()] if self.start == "ink" else []
+        if self.features and self.points:
+            weights = self.points.weight.double(), self.points.bias.double()
+            parts.append(functional.linear(self.features(images).double(), *weights).unflatten(1, (-1, 2)))
+        return torch.stack(parts).sum(0)
 
     def forward(self, images: Tensor) -> Tensor:
-        points = self.control_points(images)
-        with torch.autocast(images.device.type, enabled=False):  # in bf16 the grid is off by whole pixels
-            # A NaN in the grid would crash the backward pass before a diverged run could report itself.
-            grid = (points.nan_to_num().clamp(-1e4, 1e4).mT @ self.spline.T).mT.unflatten(1, self.size)
-            straight = functional.grid_sample(images, grid, padding_mode="border", align_corners=True)
+        return self.warp(images, self.control_points(images))
+
+    def warp(self, images: Tensor, points: Tensor) -> Tensor:
+        # A NaN in the grid would crash the backward pass before a diverged run could report itself.
+        points = points.nan_to_num().clamp(-1e4, 1e4)
+        grid = (points.mT @ self.spline.T.double()).float().mT.unflatten(1, self.size)
+        straight = functional.grid_sample(images, grid, padding_mode="border", align_corners=True)
         return straight.contiguous(memory_format=torch.channels_last)
+
+
+def _features(width: int, stride: int) -> nn.Sequential:
+    return nn.Sequential(
+        nn.AvgPool2d(stride) if stride > 1 else nn.Identity(),
+        ConvNorm(3, width),
+        nn.MaxPool2d(2),
+        ConvNorm(width, 2 * width),
+        nn.MaxPool2d(2),
+        ConvNorm(2 * width, 4 * width),
+        nn.MaxPool2d(2),
+        ConvNorm(4 * width, 8 * width),
+        nn.AdaptiveAvgPool2d(1),
+        nn.Flatten(),
+        nn.Linear(8 * width, 4 * width),
+        nn.ReLU(inplace=True),
+    )

@@ -10,6 +10,7 @@ from strcr.config import Architecture
 from strcr.hardware import Hardware
 from strcr.model.backbone import Backbone
 from strcr.model.decoder import Decoder, Reading
+from strcr.model.ink import light_on_dark
 from strcr.model.layers import ConvNorm
 from strcr.model.rectifier import Rectifier
 from strcr.model.sequence import BiLSTM
@@ -23,20 +24,27 @@ class TRBA(nn.Module):
         self.architecture = architecture
         self.charset = Charset(architecture.charset, architecture.max_length)
         hidden = architecture.hidden
-        self.rectifier = Rectifier(architecture) if architecture.rectifier_width else None
+        rectifies = architecture.rectifier_width or architecture.rectifier_start == "ink"
+        self.rectifier = Rectifier(architecture) if rectifies else None
         self.backbone = Backbone(architecture)
         widths = [architecture.channels[-1]] + [hidden] * (architecture.lstm_layers - 1)
         self.sequence = nn.Sequential(*(BiLSTM(width, hidden) for width in widths))
         self.decoder = Decoder(hidden, len(self.charset))
         self.ctc_head = nn.Linear(hidden, len(self.charset)) if architecture.ctc_head else None
 
+    def normalise(self, crops: Tensor) -> Tensor:
+        if self.architecture.normalisation == "ink":
+            return light_on_dark(crops.contiguous().float(), self.architecture.image_size)
+        return (crops / 127.5).sub_(1).contiguous(memory_format=torch.channels_last)
+
     def encode(self, *batches: Tensor, bf16: bool = False) -> Tensor:
         """[all N, columns, hidden], in fp32. Each batch has BatchNorm statistics of its own."""
         features = []
         with torch.autocast(batches[0].device.type, torch.bfloat16, enabled=bf16):
             for crops in batches:
-                images = normalise(crops)
-                features.append(self.backbone(self.rectifier(images) if self.rectifier else images))
+                images = self.normalise(crops)
+                images = self.rectifier(images) if self.rectifier else images
+                features.append(self.backbone(images.contiguous(memory_format=torch.channels_last)))
         joined = torch.cat(features)
         # Under autocast cuDNN's LSTM runs in fp16, where gradients without loss scaling may underflow.
         with torch.autocast("cpu", torch.bfloat16, enabled=bf16 and joined.is_cpu):
@@ -68,7 +76,3 @@ class TRBA(nn.Module):
         if hardware.device.type == "cpu":
             self.sequence.to(hardware.dtype)
         return self
-
-
-def normalise(crops: Tensor) -> Tensor:
-    return (crops / 127.5).sub_(1).contiguous(memory_format=torch.channels_last)

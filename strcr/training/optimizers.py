@@ -15,7 +15,7 @@ END_SHARE = START_SHARE / 1000
 
 
 def learning_rate(config: Config, step: int) -> float:
-    """One cycle of two half cosines, as PyTorch's OneCycleLR. Steps count from 0."""
+    """`one_cycle` is PyTorch's OneCycleLR. Steps count from 0."""
     if config.schedule == "constant":
         return config.learning_rate
     peak = max(config.rise * config.steps - 1, 0)
@@ -23,7 +23,8 @@ def learning_rate(config: Config, step: int) -> float:
         low, distance = START_SHARE, 1 - step / peak
     else:
         low, distance = END_SHARE, (step - peak) / max(config.steps - 1 - peak, 1e-9)
-    return config.learning_rate * (low + (1 - low) * (1 + math.cos(math.pi * distance)) / 2)
+    height = 1 - distance if config.schedule == "linear" else (1 + math.cos(math.pi * distance)) / 2
+    return config.learning_rate * (low + (1 - low) * height)
 
 
 def build_optimizers(model: TRBA, config: Config, dtype: torch.dtype) -> list[torch.optim.Optimizer]:

@@ -46,5 +46,4 @@ def pictures(crop_set: CropSet, indices: Indices, size: Size) -> Iterator[tuple[
 
 
 def file_of(crop_set: CropSet, index: int) -> str | None:
-    image = crop_set._images[index] if isinstance(crop_set, ListedSet) else None
-    return image if isinstance(image, str) else None
+    return crop_set.file_of(index) if isinstance(crop_set, ListedSet) else None

@@ -175,3 +175,47 @@ DOMAINS: dict[DomainName, Domain] = {
         ),
     ),
 }
+
+# The synthetic domain with `rendering=harsh`: more of what a model trained on the plain one misreads.
+HARSH = Domain(
+    "synthetic",
+    text=Text(frequency_power=0.7, invented_name=0.1, random_letters=0.05, punctuation=0.05),
+    layout=Layout(
+        spacing=(-0.07, 0.08),
+        line_above=0.25,
+        line_below=0.25,
+        adjacent_word=0.22,
+        outline=0.17,
+        shadow=0.16,
+        sign_edge=0.38,
+    ),
+    geometry=Geometry(
+        arc=0.16,
+        arc_angle=(20, 120),
+        steep=0.07,
+        steep_rotation=(15, 50),
+        tilt=0.4,
+        tilt_rise=2.0,
+        slant=0.35,
+    ),
+    paint=Paint(
+        photo=0.25,
+        background_strength=(0.1, 0.6),
+        textured_ink=0.22,
+        uneven_light=0.6,
+        light_strength=(0.04, 0.45),
+        glare=0.04,
+    ),
+    camera=Camera(
+        poor=0.5,
+        poor_blur=(0.04, 0.11),
+        blur_per_stroke=0.8,
+        low_resolution_pixels=(6.5, 13),
+        noise=(0.0, 0.035),
+        jpeg=0.4,
+    ),
+)
+
+
+def domain_named(name: DomainName, rendering: str) -> Domain:
+    return HARSH if (name, rendering) == ("synthetic", "harsh") else DOMAINS[name]

@@ -11,7 +11,7 @@ from strcr.config import HEIGHT, Config
 
 from .camera import photograph
 from .common import Picture
-from .domains import DOMAINS, Domain, DomainName
+from .domains import DOMAINS, Domain, DomainName, domain_named
 from .face import CAP_HEIGHT, Face
 from .faces import draw_face, faces_of
 from .geometry import draw_view
@@ -38,7 +38,7 @@ def render_words(
     """Words `start` to `start + count - 1` of a domain. They do not depend on how calls are chunked."""
     if domain not in DOMAINS:
         raise ValueError(f"unknown domain {domain!r}: choose from {', '.join(DOMAINS)}")
-    return render_domain(DOMAINS[domain], seed, start, count, config)
+    return render_domain(domain_named(domain, (config or Config()).rendering), seed, start, count, config)
 
 
 def render_domain(domain: Domain, seed: int, start: int, count: int, config: Config | None = None) -> Words:

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from strcr.config import Config
 from strcr.data.crops import Crops, Pixels, decode_all
 from strcr.evaluation.recognizer import Recognizer, as_tensor
-from strcr.model.trba import normalise
 from strcr.training.run import Run
 from strcr.workbench.style import ACCENT
 from strcr.workbench.views.gallery import gallery
@@ -122,8 +121,8 @@ def _rectify(recognizer: Recognizer, images: Pixels) -> tuple[NDArray[np.float32
     rectifier = recognizer.model.rectifier
     if rectifier is None:
         return None, images
-    inputs = normalise(as_tensor(images, recognizer.hardware.device))
+    crops = as_tensor(images, recognizer.hardware.device).float()
     with recognizer.hardware.autocast():
-        points, straight = rectifier.control_points(inputs), rectifier(inputs)
-    pixels = ((straight + 1) * 127.5).round().clamp(0, 255).to(torch.uint8).permute(0, 2, 3, 1)
+        points = rectifier.control_points(recognizer.model.normalise(crops)).float()
+    pixels = rectifier.warp(crops, points).round().to(torch.uint8).permute(0, 2, 3, 1)
     return points.unflatten(1, (2, -1)).cpu().numpy(), pixels.cpu().numpy()
