@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from tiny import CPU, TINY, lively_model, pixels, same, weights, write_data, write_set
 
 from strcr import Run, StrcrError, load, preset, train
+from strcr.data import batches
 from strcr.data.folder import Data
 from strcr.data.shuffle import shuffled
 from strcr.model.file import save_model
@@ -125,3 +126,15 @@ def test_stopped_run_of_format_1_resumes(tmp_path, monkeypatch):
     monkeypatch.setattr(Data, "training_fingerprints", lambda *_: run.manifest["data"])
     assert train(run.config, run.folder, lambda run: steps.append(run.metrics[-1]["step"])).finished
     assert steps == [3, 4]
+
+
+def test_format_1_run_on_a_large_lmdb_is_still_its_folders_run(data, tmp_path, monkeypatch):
+    monkeypatch.setattr(batches, "ordered_map", lambda work, items, parallel: (work(item) for item in items))
+    config = TINY.replace(data=data, cache_crops=0)
+    with monkeypatch.context() as patch:
+        patch.setattr("strcr.training.run.RUN_FORMAT", 1)
+        patch.setattr("strcr.training.loop.RUN_FORMAT", 1)
+        run = train(config, tmp_path / "run")
+    monkeypatch.setattr("strcr.data.lmdb_set.SAMPLED_FROM", 0)
+    assert Data(config).labeled.fingerprint != run.manifest["data"]["labeled"]
+    assert train(config, run.folder).finished

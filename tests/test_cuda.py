@@ -88,7 +88,9 @@ def test_recorded_steps_train_as_eager_ones(launch, settings, caplog):
         config = TINY.replace(launch=launch, optimizer="adadelta", learning_rate=1, **settings)
         learner = Learner(config, FP32, lively_model())
         batches = [batch_for(learner, seed) for seed in range(4)]
-        terms = [learner.step(n, batch, batch if config.consistency else None) for n, batch in enumerate(batches)]
+        terms = [
+            learner.step(n, batch, batch if config.consistency else None) for n, batch in enumerate(batches)
+        ]
         return terms, learner.online.state_dict()
 
     assert_close(trained(launch), trained("eager"), atol=5e-3, rtol=2e-2)

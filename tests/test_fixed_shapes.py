@@ -100,7 +100,7 @@ class Spy(TorchDispatchMode):
 @pytest.mark.parametrize(
     "settings",
     [
-        {"optimizer": "muon", "joint_batch": True},
+        {"optimizer": "muon", "joint_batch": True, "normalisation": "ink", "rectifier_start": "ink"},
         {"level": "sequence", "consistency_loss": "ce", "alignment_form": "scatter", "optimizer": "adadelta"},
         {"consistency": False},
     ],

@@ -10,6 +10,7 @@ import nbformat
 import papermill
 import pytest
 from conftest import HOSTILE, NOTEBOOKS, write_data_folder
+from PIL import Image, ImageDraw
 
 from strcr.cli import main
 
@@ -100,6 +101,18 @@ def test_notebook_runs_and_saves_what_it_shows(name, project, tmp_path):
         assert not any("needs the arm" in claim["comparison"] for claim in claims)
         assert any(row["paper's accuracy"] for row in rows(saved / "summary.csv"))
         assert "leave out seed noise" in shown and "far larger scale" in shown
+
+
+def test_own_data_goes_from_photos_to_an_exported_model_without_labels(tmp_path, monkeypatch):
+    pytest.importorskip("rapidocr")
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "photos").mkdir()
+    photo = Image.new("RGB", (640, 300), "wheat")
+    ImageDraw.Draw(photo).text((40, 40), "FRESH BREAD\nOPEN DAILY", "navy", font_size=64, spacing=50)
+    photo.save(tmp_path / "photos" / "shop.jpg")
+    notebook = execute("own_data", tmp_path, photos="photos")
+    assert "accuracy is unknown" in outputs(notebook, "finding")[0]
+    assert len(list(tmp_path.glob("runs/consistency-*/model.onnx"))) == 1
 
 
 def test_typed_parameters_and_the_same_runs_from_either_folder(tmp_path):

@@ -10,8 +10,8 @@ import numpy as np
 
 from strcr.config import PAPER_SIZE, Size
 from strcr.data.crops import Crops, CropSet, Indices, chunks
-from strcr.data.stored_set import StoredSet
 from strcr.data.parallel import PARALLEL_FROM
+from strcr.data.stored_set import StoredSet
 from strcr.errors import StrcrError
 from strcr.progress import progress_bar
 from strcr.storage import atomic_write, cache_folder, digest, locked, write_json

@@ -10,6 +10,7 @@ from strcr.config import Config
 from strcr.data.cache import CachedSet
 from strcr.data.crops import CropSet
 from strcr.data.listed_set import ListedSet
+from strcr.data.lmdb_set import LmdbSet
 from strcr.data.rendered import RenderedSet
 from strcr.data.roles import roles_in, scored_sources, tested_part
 from strcr.data.stored import StoredSet, has_labels, open_set
@@ -95,12 +96,16 @@ class Data:
         sources = self._sources | {f"test/{name}": test for name, test in self._tests.items()}
         return [(name, len(source), str(source)) for name, source in sources.items()]
 
-    def training_fingerprints(self, consistency: bool) -> dict[str, str]:
-        """Of the sets that can affect the weights. Test sets are not among them."""
+    def training_fingerprints(self, consistency: bool, whole: bool = False) -> dict[str, str]:
+        """Of the sets that can affect the weights. With `whole`, large LMDBs are not just sampled."""
         used = {"labeled": self.labeled, "validation": self.validation, "rendered": self.rendered}
         if consistency:
             used["unlabeled"] = self.unlabeled
-        return {role: crop_set.fingerprint for role, crop_set in used.items() if crop_set}
+        return {
+            role: crops.whole_fingerprint() if whole and isinstance(crops, LmdbSet) else crops.fingerprint
+            for role, crops in used.items()
+            if crops
+        }
 
     def _prepare(self, role: str) -> CropSet:
         source, size = self._sources[role], self._config.image_size

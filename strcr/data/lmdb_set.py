@@ -60,7 +60,10 @@ class LmdbSet(StoredSet):
 
     @functools.cached_property
     def fingerprint(self) -> str:
-        return digest(self.part_hashes if self._is_large else [hash_file(part.file) for part in self._parts])
+        return digest(self.part_hashes) if self._is_large else self.whole_fingerprint()
+
+    def whole_fingerprint(self) -> str:
+        return digest([hash_file(part.file) for part in self._parts])
 
     @property
     def stamps(self) -> list[int]:

@@ -33,6 +33,7 @@ def band_edges(images: Tensor, size: Size, x: Tensor, side: Tensor) -> Tensor:
     """
     rows, columns = ((torch.arange(n, device=x.device) * 2 + 1) / n - 1 for n in size)
     rows, columns = rows[:, None], columns[1:]
+    shapes = (columns, x, 0.01), (columns**2 - 1 / 3, x**2 - 1 / 3, 0.02)  # slope and bend, each damped
     grey = images.mean((1,), keepdim=True)
     right, left = grey[:, :, :, 1:], grey[:, :, :, :-1]
     # Upright strokes mark letters, but not rules or the edges of a sign.
@@ -42,10 +43,9 @@ def band_edges(images: Tensor, size: Size, x: Tensor, side: Tensor) -> Tensor:
         weights = weights / _mean(weights)
         mass, moment = weights.mean((2,), keepdim=True), (weights * rows).mean((2,), keepdim=True)
         middle = at_x = _mean(moment)
-        for shape, damping in ((lambda u: u, 0.01), (lambda u: u * u - 1 / 3, 0.02)):  # slope, then bend
-            along = shape(columns)
+        for along, at_points, damping in shapes:
             amount = _mean((moment - mass * middle) * along) / (_mean(mass * along**2) + damping)
-            middle, at_x = middle + amount * along, at_x + amount * shape(x)
+            middle, at_x = middle + amount * along, at_x + amount * at_points
         squared = (middle - rows) * (middle - rows)
         variance = _mean(weights * squared)
         far = squared / (variance * 4 + 1e-6)

@@ -60,7 +60,7 @@ class Rectifier(nn.Module):
 
     def around_ink(self, images: Tensor) -> Tensor:
         """[N, 1, 20, 2]: control points on the edges of the band that the ink fills."""
-        x, side = self.anchors.split(1, 1)
+        x, side = self.anchors[:, :1], self.anchors[:, 1:]
         is_y = torch.arange(2, device=x.device)
         return band_edges(images, self.size, x, side) * is_y.float() + x * (1 - is_y)
 

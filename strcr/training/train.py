@@ -61,7 +61,9 @@ class Job:
 
     def __init__(self, config: Config, data: Data, folder: Path | None = None) -> None:
         self.config, self.data = config, data
-        self.fingerprints = data.training_fingerprints(config.consistency)
+        # A run of format 1 knows its large LMDBs by the hashes of the whole files.
+        whole = bool(folder and (folder / MANIFEST).exists() and Run(folder).manifest["format"] == 1)
+        self.fingerprints = data.training_fingerprints(config.consistency, whole)
         self.start: TRBA | None = None
         if config.start_from:
             model = load_model(Path(config.start_from).expanduser())

@@ -2,6 +2,7 @@
 
 from strcr.workbench.curves import training_curves
 from strcr.workbench.notebook import Notebook
+from strcr.workbench.own_data import export_run, own_crops
 from strcr.workbench.parameters import parameter
 from strcr.workbench.studies import paper
 from strcr.workbench.studies.claims import Claim, conclude
@@ -18,6 +19,8 @@ __all__ = [
     "benchmark_figure",
     "conclude",
     "difference_figure",
+    "export_run",
+    "own_crops",
     "paper",
     "parameter",
     "pseudo_label_table",

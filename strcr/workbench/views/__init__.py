@@ -1,5 +1,6 @@
 """The figures and tables of the show_* notebooks, and the statements computed from them."""
 
+from strcr.workbench.views.adaptation import Adaptation
 from strcr.workbench.views.audit import DataAudit
 from strcr.workbench.views.augmentations import (
     augmentation_findings,
@@ -17,6 +18,7 @@ from strcr.workbench.views.runs import RunList
 from strcr.workbench.views.samples import SampleSize, examples, open_image
 
 __all__ = [
+    "Adaptation",
     "Comparison",
     "ConfidenceFilter",
     "DataAudit",

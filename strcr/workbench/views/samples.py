@@ -32,8 +32,10 @@ def sample(crop_set: CropSet, count: int, seed: int, size: Size = PAPER_SIZE) ->
 
 
 def examples(data: Data, seed: int, count: int = 64, size: Size = PAPER_SIZE) -> Crops:
-    """Validation crops, or test crops where there are none."""
-    return sample(data.validation or next(iter(data.tests.values())), count, seed, size)
+    """Validation crops, or else test crops, or else unlabeled ones."""
+    return sample(
+        data.validation or next(iter(data.tests.values()), None) or data.unlabeled, count, seed, size
+    )
 
 
 def open_image(path: str | Path | None, size: Size = PAPER_SIZE) -> Crops | None:
