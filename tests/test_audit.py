@@ -165,3 +165,9 @@ def test_the_view_takes_simulated_data_and_a_set_without_labels(leaky):
     config = preset("smoke", simulated_words=100, image_size="32x128")
     assert DataAudit(config).findings()[0].startswith("No near-duplicate of the 25 test crops")
     assert DataAudit(config, leaky / "unlabeled").lengths_figure().axes[0].texts[0].get_text() == "no labels"
+
+
+def test_a_label_can_be_both_too_long_and_outside_the_charset(tmp_path):
+    write_lmdb(tmp_path / "set", [encoded(crop("Hotel"))], ["Hôtel"])
+    flagged = audit(tmp_path / "set", preset("quick", max_length=3)).sets["set"].flagged
+    assert flagged == {"label longer than max_length": [1], "character outside the charset": [1]}

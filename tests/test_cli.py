@@ -11,6 +11,7 @@ from tiny import TINY, lively_model, pixels
 
 import strcr
 from strcr.cli import main
+from strcr.data.sources import read_source
 from strcr.model.file import save_model
 
 
@@ -107,6 +108,21 @@ def test_read_takes_a_file_whose_name_is_not_utf8(reading, tmp_path, capsys):
     assert (row["path"], row["text"]) == (name, reading[0].text)
 
 
+def test_reads_csv_imports_without_its_apostrophes(reading, tmp_path):
+    assert main(["read", "--model", "model", "crops", "--out", "words.csv"]) == 0
+    assert [row.label for row in read_source(tmp_path / "words.csv")] == [word.text for word in reading]
+
+
+def test_read_names_what_it_passes_over(reading, tmp_path, capsys, caplog):
+    write_lmdb(tmp_path / "crops/store", [png(pixels(1)[0])])
+    (tmp_path / "gt.txt").write_text("crops/03.png\tab\n04\tab\n")
+    (tmp_path / "phone.HEIC").write_bytes(b"\0\0\0\x18ftypheic")
+    *_, row, photo = read_as_json(capsys, "crops", "gt.txt", "phone.HEIC", status=1)
+    assert (row["path"], row["problem"]) == ("gt.txt, line 2", "no image file name")
+    assert "converted" in photo["problem"]
+    assert "store/data.mdb are not read" in caplog.text
+
+
 def test_read_takes_an_lmdb_or_a_label_file(reading, tmp_path, capsys):
     write_lmdb(tmp_path / "store", [png(image) for image in pixels(12)[:2]])
     (tmp_path / "gt.txt").write_text("crops/03.png\tab\ncrops/gone.png\tab\ncrops/02.png\t\n")
@@ -130,6 +146,7 @@ def test_read_takes_an_lmdb_or_a_label_file(reading, tmp_path, capsys):
         ("train --preset smoke --set device=cuda:99", "No device"),
         ("read --model nowhere empty", "holds no image files"),
         ("read --model nowhere notes.png", "no run or model file"),
+        ("read --model nowhere notes.png --out words.xlsx", "ends in .csv"),
         ("read --model notes.png notes.png", "not a strcr model"),
         ("eval --model . empty", "holds no LMDB"),
     ],

@@ -89,6 +89,7 @@ def test_only_an_lmdb_is_replaced_and_only_on_request(crops, tmp_path, capsys):
         ((crops, crops, "--overwrite"), "is not an LMDB"),
         ((crops, crops / "a.jpg", "--overwrite"), "is not an LMDB"),
         ((out / "data.mdb", out, "--overwrite"), "is the source"),
+        ((out, out / "copy"), "inside the source"),
         ((tmp_path, tmp_path / "other"), "both LMDBs and image files"),
     ]:
         assert run(*arguments) == 1
@@ -98,6 +99,25 @@ def test_only_an_lmdb_is_replaced_and_only_on_request(crops, tmp_path, capsys):
     assert run(crops, out, "--overwrite") == 0
     assert stored(out) == [(encoded(kind), None) for kind in ("jpeg", "png", "bmp")]
     assert sorted(file.name for file in out.iterdir()) == ["data.mdb", "notes.md"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("notes.txt", "a.jpg is blurry", "holds 3 images, but notes.txt has rows for only 1"),
+        ("signs.csv", "a,STOP", "signs.csv gave no labels"),
+    ],
+)
+def test_what_a_folder_leaves_unused_is_named(crops, tmp_path, capsys, name, text, message):
+    (crops / name).write_text(text)
+    assert run(crops, tmp_path / "out") == 0
+    assert message in capsys.readouterr().err
+
+
+def test_a_png_too_wide_for_training_is_rejected(crops, tmp_path, capsys):
+    Image.new("1", (70_000, 2)).save(crops / "wide.png")
+    assert run(crops, tmp_path / "out") == 0
+    assert "1 image too large" in capsys.readouterr().err
 
 
 def test_the_map_grows(tmp_path, monkeypatch):

@@ -246,3 +246,22 @@ def test_a_folders_labels_are_dropped_only_on_request(tmp_path, files, message):
     with pytest.raises(StrcrError, match=message):
         read(tmp_path)
     assert read(tmp_path, labeled=False) == [("a.jpg", None)]
+
+
+@pytest.mark.parametrize("pattern", ["{}\t{}", "{} {}", "{},{}", '{}, "{}"'])
+@pytest.mark.parametrize("name", ["word_1", "a.pgn"])
+def test_a_faulty_first_row_is_not_taken_for_a_header(tmp_path, pattern, name):
+    file = put(tmp_path, {"gt.txt": lines(pattern, [(name, "text"), ("b.png", "b"), ("c.png", "c")])})
+    assert [label for _, label in read(file)] == ["no image file name", "b", "c"]
+
+
+def test_joined_files_may_each_have_a_byte_order_mark(tmp_path):
+    file = put(tmp_path, {"a.csv": "\ufefffile,text\na.jpg,b\n\ufefffile,text\nb.jpg,c\n"})
+    assert read(file) == [("a.jpg", "b"), ("b.jpg", "c")]
+
+
+def test_another_field_does_not_stand_in_for_a_label_that_is_a_list(tmp_path):
+    file = put(tmp_path, {"a.jsonl": '{"file": "a.jpg", "text": ["b"], "language": "en"}'})
+    assert read(file) == [("a.jpg", "no label")]
+    with pytest.raises(StrcrError, match="no label column 'txet', only 'text', 'language'"):
+        read(file, label_column="txet")

@@ -1,6 +1,7 @@
 """`strcr import`."""
 
 import itertools
+import os
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Iterator
@@ -8,11 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from strcr.data.image_files import files_below
+from strcr.data.image_files import files_below, is_image_name
 from strcr.data.images import MISSING
 from strcr.data.lmdb_writer import write_lmdb
 from strcr.data.sources import Rejections, Row, read_source
 from strcr.data.sources.intact import intact_records
+from strcr.data.sources.layout import NOT_LABELS, TEXT_SUFFIXES
 from strcr.errors import StrcrError
 from strcr.progress import progress_bar
 
@@ -57,7 +59,23 @@ def run(arguments: Namespace) -> int:
     print(f"Stored {count:,} {kind} crops from {origin} in {arguments.dest}.")
     if rejections.counts:
         print(f"Rejected {rejections.counts.total():,}:\n{rejections}", file=sys.stderr)
+    if arguments.source.is_dir() and not arguments.unlabeled:
+        _name_unused(arguments.source, origin, count + rejections.counts.total(), labeled)
     return 0
+
+
+def _name_unused(folder: Path, origin: Path, rows: int, labeled: bool) -> None:
+    """A folder's label file is a guess: it may be mere notes, or the real one may have been missed."""
+    if origin != folder and (images := sum(map(is_image_name, files_below(folder)))) > rows:
+        print(
+            f"{folder} holds {images:,} images, but {origin.name} has rows for only {rows:,}. "
+            "To store them all without labels, add --unlabeled.",
+            file=sys.stderr,
+        )
+    elif not labeled:
+        texts = (Path(file) for file in files_below(folder) if file.lower().endswith(TEXT_SUFFIXES))
+        if text := next((file for file in texts if not NOT_LABELS.match(file.name)), None):
+            print(f"{text} gave no labels: it names no image file with its extension.", file=sys.stderr)
 
 
 def _open(arguments: Namespace) -> tuple[Path, Iterable[Row]]:
@@ -79,12 +97,14 @@ def _open(arguments: Namespace) -> tuple[Path, Iterable[Row]]:
         raise StrcrError(f"{path} holds no crops. Name a folder of images, or a label file with rows.")
     if dest in stores:
         raise StrcrError(f"{arguments.dest} is the source, which is never replaced. Choose a new folder.")
+    if any(dest.is_relative_to(store.parent) for store in stores):
+        raise StrcrError(f"{arguments.dest} is inside the source, which would then hold each crop twice.")
     return path, _lmdb_rows(path, labeled)
 
 
 def _stores(path: Path) -> list[Path]:
     files = files_below(path) if path.is_dir() else [str(path)]
-    return [Path(file).resolve() for file in files if file.endswith("data.mdb")]
+    return [Path(file).resolve() for file in files if f"{os.sep}{file}".endswith(f"{os.sep}data.mdb")]
 
 
 def _lmdb_rows(path: Path, labeled: bool) -> Iterator[Row]:

@@ -8,6 +8,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from strcr.commands import options
+from strcr.errors import StrcrError
 from strcr.evaluation.formats import FORMATS
 
 
@@ -25,6 +26,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     from strcr.evaluation.inputs import list_inputs
 
+    out: Path | None = arguments.out
+    suffix = out.suffix[1:].lower() if out else ""
+    if suffix in ("xlsx", "xls", "ods"):
+        raise StrcrError(f"{out} would not be a workbook. For a spreadsheet, name a file that ends in .csv.")
     count, inputs = list_inputs(arguments.inputs)
 
     gc.disable()  # collecting among torch's many objects, now and at exit, would take longer than an image
@@ -34,8 +39,6 @@ def run(arguments: Namespace) -> int:
     gc.freeze()
     gc.enable()
     recognizer, failed = Recognizer.load(arguments.model, arguments.device, arguments.precision), False
-    out: Path | None = arguments.out
-    suffix = out.suffix[1:].lower() if out else ""
     line, header = FORMATS.get(arguments.format or {"json": "jsonl"}.get(suffix, suffix), FORMATS["tsv"])
     inputs, ahead = itertools.tee(inputs)
     with (

@@ -5,11 +5,9 @@ from collections.abc import Generator
 from contextlib import closing
 from pathlib import Path
 
-import numpy as np
-
 from strcr.commands.options import add_settings
 from strcr.config import Config, parse_assignments
-from strcr.data.crops import CHUNK
+from strcr.data.crops import pieces
 from strcr.data.lmdb_writer import write_lmdb
 from strcr.data.parallel import PARALLEL_FROM, ordered_map
 from strcr.data.rendered import RenderedSet
@@ -55,8 +53,7 @@ def run(arguments: Namespace) -> int:
 def _records(words: RenderedSet) -> Generator[tuple[bytes, str], None, None]:
     words.check()
     count = len(words)
-    pieces = (np.arange(start, min(start + CHUNK, count)) for start in range(0, count, CHUNK))
     with progress_bar("Rendering", count, "word") as bar:
-        for records in ordered_map(words.records, pieces, count >= PARALLEL_FROM):
+        for records in ordered_map(words.records, pieces(count), count >= PARALLEL_FROM):
             yield from records
             bar.update(len(records))

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from strcr.errors import StrcrError
 
-# Pillow cannot read the last two. They are listed so that a phone's photos are reported, not passed over.
+HEIC = (".heic", ".heif")  # Pillow cannot read a phone's photos, but they are reported, not passed over
 SUFFIXES = (
     *(".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif", ".jp2"),
-    *(".ppm", ".pgm", ".pbm", ".heic", ".heif"),
+    *(".ppm", ".pgm", ".pbm", *HEIC),
 )
 
 

@@ -11,6 +11,7 @@ import simplejpeg
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
+from strcr.data.image_files import HEIC
 from strcr.errors import StrcrError
 
 ImageSource = str | Path | bytes | BinaryIO | Image.Image | NDArray[Any]
@@ -52,7 +53,8 @@ def open_image(source: ImageSource) -> Image.Image:
     except Image.DecompressionBombError:
         raise UnreadableImage(TOO_LARGE, name) from None
     except _DAMAGE as error:
-        raise UnreadableImage(getattr(error, "strerror", None) or "corrupt image", name) from None
+        reason = "HEIC must be converted to JPEG" if name.lower().endswith(HEIC) else "corrupt image"
+        raise UnreadableImage(getattr(error, "strerror", None) or reason, name) from None
 
 
 def _plain_jpeg(data: bytes) -> Image.Image | None:

@@ -1,5 +1,7 @@
 """The images that the arguments of `strcr read` stand for, listed afresh each time so that memory is flat."""
 
+import logging
+import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +11,8 @@ from strcr.data.image_files import files_below, images_below, is_image_name
 from strcr.errors import StrcrError
 
 DATASET_SUFFIXES = (".txt", ".tsv", ".csv", ".json", ".jsonl", ".ndjson", ".parquet", ".mdb")
+
+log = logging.getLogger(__name__)
 
 
 class Input(NamedTuple):
@@ -38,6 +42,8 @@ def _inputs(path: Path) -> tuple[int, Iterable[Input]]:
             _dataset(path) if path.suffix.lower() in DATASET_SUFFIXES else (1, [Input(str(path), str(path))])
         )
     if count := sum(map(is_image_name, files_below(path))):
+        if store := next((file for file in files_below(path) if file.endswith(f"{os.sep}data.mdb")), None):
+            log.warning("%s holds image files, so LMDBs such as %s are not read.", path, store)
         return count, (Input(file, file) for file in images_below(path))
     return _dataset(path)
 
@@ -46,6 +52,7 @@ def _dataset(path: Path) -> tuple[int, Iterable[Input]]:
     # Imported here, since reading one image should not wait for them.
     from strcr.data.lmdb_set import find_lmdbs
     from strcr.data.sources import read_source
+    from strcr.data.sources.rows import NO_NAME
     from strcr.data.stored import open_set
 
     if path.suffix == ".mdb" or any(find_lmdbs(path)):
@@ -56,6 +63,8 @@ def _dataset(path: Path) -> tuple[int, Iterable[Input]]:
     if not (count := sum(1 for _ in source)):
         raise StrcrError(f"{path} holds no image files, no LMDB and no rows of a label file.")
     return count, (
-        Input(row.image if isinstance(row.image, str) else f"{path}#{number}", row.image)
+        Input(f"{path}, {row.place}", None, row.problem)
+        if row.problem == NO_NAME or not row.image
+        else Input(row.image if isinstance(row.image, str) else f"{path}#{number}", row.image)
         for number, row in enumerate(source, 1)
     )

@@ -96,9 +96,9 @@ def _examine(
 
 def _label_problems(label: str, charset: Charset, found: SetAudit) -> Iterator[str]:
     found.lengths[len(label)] += 1
-    if objection := charset.objection(label):
-        found.outside_charset.update(filter(charset.objection, label))
-        yield objection
+    foreign = list(filter(charset.objection, label))
+    found.outside_charset.update(foreign)
+    yield from dict.fromkeys(filter(None, map(charset.objection, [label, *foreign[:1]])))  # both may hold
 
 
 def _shape_problems(image: Image.Image, config: Config) -> Iterator[str]:

@@ -27,6 +27,8 @@ def label_column(names: Sequence[str], wanted: str | None) -> str:
         return found[0]
     if not names:
         raise StrcrError(NO_LABELS)
+    if wanted is not None and not found:
+        raise StrcrError(f"it has no label column {wanted!r}, only {', '.join(map(repr, names))}.")
     raise StrcrError(
         f"which of {', '.join(map(repr, found or names))} holds the labels? "
         "Call just that one `label`, or name it with `strcr import --label-column`."

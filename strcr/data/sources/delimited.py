@@ -28,9 +28,9 @@ EXTRA_FIELDS = "more fields than the other rows"
 
 
 def numbered_lines(file: Path) -> Iterator[tuple[int, str]]:
-    with file.open(encoding="utf-8-sig") as text:
+    with file.open(encoding="utf-8") as text:
         for number, line in enumerate(text, 1):
-            yield number, line.rstrip("\n")
+            yield number, line.rstrip("\n").removeprefix("\N{BYTE ORDER MARK}")  # joined files have several
 
 
 def read_delimited(file: Path, column: str | None) -> Iterator[Row]:
@@ -69,7 +69,8 @@ def _is_icdar(file: Path, named: list[str]) -> bool:
 def _body(file: Path, sample: list[tuple[int, str]]) -> Iterator[tuple[int, str]]:
     """The filled lines, without a header and any title above it."""
     above = itertools.takewhile(lambda entry: not NAMES_IMAGE.search(entry[1]), sample)
-    header = max((number for number, line in above if is_label_name(line)), default=0)
+    named = ((number, line.split()[0].rstrip(",")) for number, line in above if is_label_name(line))
+    header = max((number for number, first in named if _may_head(first)), default=0)
     return ((number, line) for number, line in numbered_lines(file) if number > header and line.strip())
 
 
@@ -113,7 +114,7 @@ def _find_table(file: Path, separator: str, sample: list[tuple[int, str]], colum
     rows = [cells for _, cells in lines if any(map(_is_image_cell, cells))]
     if not rows:
         raise StrcrError(NO_ROWS)
-    start, header = _find_header(lines)
+    start, header = _find_header(lines, list(map(_is_image_cell, rows[0])).index(True))
     from_toolkit = header == ["filename", "words"] or (separator == "\t" and not header)
     spare = min(map(len, rows)) - len(header)
     if header and spare > 0 and len(rows) > 1 and not from_toolkit:
@@ -134,13 +135,19 @@ def _find_table(file: Path, separator: str, sample: list[tuple[int, str]], colum
     return _Table(separator, header, start, image, label, width, from_toolkit)
 
 
-def _find_header(lines: list[tuple[int, list[str]]]) -> tuple[int, list[str]]:
+def _find_header(lines: list[tuple[int, list[str]]], image: int) -> tuple[int, list[str]]:
     """The last line above the rows that names a label column or, failing that, has several cells."""
     above = list(itertools.takewhile(lambda line: not any(map(_is_file_name, line[1])), lines))
     hints = [line for line in above if line[1][0].lower().startswith("sep=")]
     headers = [line for line in above if sum(map(bool, line[1])) > 1 and line not in hints]
+    headers = [line for line in headers if all(map(_may_head, line[1][image : image + 1]))]
     named = [line for line in headers if any(map(is_label_name, line[1]))]
     return (named or headers or [(hints[0][0] if hints else 0, [])])[-1]
+
+
+def _may_head(cell: str) -> bool:
+    """Above the file names, `word_1` or `a.pgn` is a faulty row, which must not vanish as a header."""
+    return not (re.search(r"\d", cell) or _is_file_name(cell))
 
 
 def _is_image_cell(cell: str) -> bool:
@@ -204,8 +211,9 @@ def _is_csv(file: Path, table: _Table) -> bool:
 def _read_csv(file: Path, table: _Table) -> Iterator[Row]:
     # A spreadsheet that opens EasyOCR's file splits labels at their commas, into columns without a name.
     width = 2 if table.header[:3] == ["filename", "words", ""] and table.label == 1 else table.width
+    mark = "'" if "character_confidences" in table.header else ""  # `strcr read` shields 007 as '007
     for number, cells, _ in _records(file, table):
-        cells = [cell.strip() for cell in cells]
+        cells = [cell.strip().removeprefix(mark) for cell in cells]
         if any(cells) and cells != table.header:  # joined files repeat their header
             cells += [""] * (table.width - len(cells))
             problem = EXTRA_FIELDS if any(cells[width:]) else None

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 
 import simplejpeg
 
-from strcr.data.images import MAX_PIXELS, MISSING, TOO_LARGE, UnreadableImage, open_image
+from strcr.data.images import MAX_PIXELS, MAX_SIDE, MISSING, TOO_LARGE, UnreadableImage, open_image
 from strcr.data.parallel import ordered_map
 from strcr.data.sources.rows import Rejections, Row
 
@@ -107,6 +107,6 @@ def _is_whole_png(content: bytes) -> bool:
             return False
         if kind == b"IEND":
             width, height = struct.unpack_from(">II", content, len(PNG_START))
-            return has_pixels and 0 < int(width * height) <= MAX_PIXELS
+            return has_pixels and 0 < int(width * height) <= MAX_PIXELS and max(width, height) <= MAX_SIDE
         start, has_pixels = end + 4, has_pixels or kind == b"IDAT"
     return False

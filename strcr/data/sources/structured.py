@@ -9,7 +9,7 @@ from typing import Any
 import ijson
 
 from strcr.data.image_files import is_image_name
-from strcr.data.sources.columns import image_column, label_column
+from strcr.data.sources.columns import image_column, is_label_name, label_column
 from strcr.data.sources.delimited import numbered_lines
 from strcr.data.sources.rows import NO_NAME, Row
 from strcr.errors import StrcrError
@@ -37,7 +37,9 @@ class _Fields:
                 return Row(number, problem=NO_NAME, unit=self._unit)
             image = image_column(images)
             others = [
-                key for key, value in record.items() if key != image and not isinstance(value, dict | list)
+                key
+                for key, value in record.items()
+                if key != image and (is_label_name(key) or not isinstance(value, dict | list))
             ]
             if not others:
                 return Row(number, record[image], unit=self._unit)
