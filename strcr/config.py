@@ -5,7 +5,6 @@ import difflib
 import re
 import string
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import pydantic
@@ -292,7 +291,10 @@ def _going_on_from(settings: dict[str, Any]) -> dict[str, Any]:
     """What a start model supplies, unless the settings say otherwise."""
     from strcr.model.file import load_model  # here, since it brings in torch
 
-    architecture = load_model(Path(settings["start_from"]).expanduser()).architecture
+    try:
+        architecture = load_model(str(settings["start_from"])).architecture
+    except StrcrError as error:
+        raise StrcrError(f"Bad setting start_from: {error}") from None
     knows_charset = set(settings.get("charset", "")) <= set(architecture.charset)
     return dataclasses.asdict(architecture) | ({"warm_steps": 0} if knows_charset else {})
 

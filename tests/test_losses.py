@@ -308,8 +308,8 @@ def test_a_threshold_nothing_passes_gives_a_finite_zero_and_finite_gradients(kin
 
 def test_only_the_online_unlabeled_branch_uses_the_projection():
     online, target = models()
-    before = objective(online, target, views(), TINY, CPU)
     with torch.no_grad():
+        before = objective(online, target, views(), TINY, CPU)
         target.model.decoder.projection[-1].bias += noise(16)
         assert same(objective(online, target, views(), TINY, CPU), before)
         online.decoder.projection[-1].bias += noise(16)

@@ -1,7 +1,6 @@
 """`strcr import`."""
 
 import itertools
-import os
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Iterator
@@ -9,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from strcr.data.image_files import files_below, is_image_name
+from strcr.data.image_files import files_below, find_lmdbs, is_image_name
 from strcr.data.images import MISSING
 from strcr.data.lmdb_writer import write_lmdb
 from strcr.data.sources import Rejections, Row, read_source
@@ -19,6 +18,7 @@ from strcr.errors import StrcrError
 from strcr.progress import progress_bar
 
 RECORDS_AT_ONCE = 256
+SHOWN_LABELS = 5
 REMEDIES = {
     MISSING: "Name the images' folder with --images DIR.",
     "no label": "Fill in the labels, or add --unlabeled.",
@@ -39,14 +39,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     origin, rows = _open(arguments)
     rejections = Rejections()
-    labeled = False
+    labels: list[str] = []
 
     def records() -> Iterator[tuple[bytes, str | None]]:
-        nonlocal labeled
         count = 0
         with progress_bar("Importing", 0, " crops") as bar:
             for count, record in enumerate(intact_records(rows, rejections), 1):
-                labeled |= record[1] is not None
+                if record[1] is not None and len(labels) < SHOWN_LABELS:
+                    labels.append(record[1])
                 yield record
                 if count % 100 == 0:
                     bar.update(100)
@@ -55,12 +55,14 @@ def run(arguments: Namespace) -> int:
             raise StrcrError(f"No row of {origin} can be used:\n{rejections}\n{remedy}")
 
     count = write_lmdb(arguments.dest, records(), arguments.overwrite)
-    kind = "labeled" if labeled else "unlabeled"
+    kind = "labeled" if labels else "unlabeled"
     print(f"Stored {count:,} {kind} crops from {origin} in {arguments.dest}.")
+    if labels:
+        print(f"The first labels: {', '.join(map(repr, labels))}")
     if rejections.counts:
         print(f"Rejected {rejections.counts.total():,}:\n{rejections}", file=sys.stderr)
     if arguments.source.is_dir() and not arguments.unlabeled:
-        _name_unused(arguments.source, origin, count + rejections.counts.total(), labeled)
+        _name_unused(arguments.source, origin, count + rejections.counts.total(), bool(labels))
     return 0
 
 
@@ -103,8 +105,8 @@ def _open(arguments: Namespace) -> tuple[Path, Iterable[Row]]:
 
 
 def _stores(path: Path) -> list[Path]:
-    files = files_below(path) if path.is_dir() else [str(path)]
-    return [Path(file).resolve() for file in files if f"{os.sep}{file}".endswith(f"{os.sep}data.mdb")]
+    folders = [path.parent] if path.name == "data.mdb" else find_lmdbs(path)
+    return [(folder / "data.mdb").resolve() for folder in folders]
 
 
 def _lmdb_rows(path: Path, labeled: bool) -> Iterator[Row]:

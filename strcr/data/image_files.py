@@ -53,3 +53,8 @@ def find_images(paths: Iterable[Path]) -> list[Path]:
             raise StrcrError(f"{path} holds no image files. To score an LMDB, use `strcr eval`.")
         found += inside
     return found
+
+
+def find_lmdbs(folder: Path) -> Iterator[Path]:
+    files = files_below(folder) if folder.is_dir() else ()
+    return (Path(file).parent for file in files if file.endswith(f"{os.sep}data.mdb"))

@@ -14,7 +14,7 @@ import numpy as np
 
 from strcr.data.crops import Indices, spread
 from strcr.data.file_hashes import hash_file
-from strcr.data.image_files import files_below
+from strcr.data.image_files import find_lmdbs
 from strcr.data.stored_set import PROBED, Record, StoredSet
 from strcr.errors import StrcrError
 from strcr.storage import digest
@@ -82,11 +82,6 @@ class LmdbSet(StoredSet):
             for row, value in zip(rows.tolist(), found, strict=True):
                 values[row] = value
         return values
-
-
-def find_lmdbs(folder: Path) -> Iterator[Path]:
-    files = files_below(folder) if folder.is_dir() else ()
-    return (Path(file).parent for file in files if file.endswith(f"{os.sep}data.mdb"))
 
 
 class _Part:

@@ -6,8 +6,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from strcr.data.image_files import is_image_name
-from strcr.data.lmdb_set import find_lmdbs
+from strcr.data.image_files import find_lmdbs, is_image_name
 from strcr.data.sources.layout import LABEL_NAME, TEXT_SUFFIXES, WORKBOOKS, holds_labels, label_files
 from strcr.errors import StrcrError
 

@@ -5,9 +5,9 @@ import logging
 from pathlib import Path
 
 from strcr.data.crops import spread
-from strcr.data.image_files import files_below, is_image_name
+from strcr.data.image_files import files_below, find_lmdbs, is_image_name
 from strcr.data.listed_set import ListedSet
-from strcr.data.lmdb_set import LmdbSet, find_lmdbs
+from strcr.data.lmdb_set import LmdbSet
 from strcr.data.sources import read_source
 from strcr.data.stored_set import PROBED, StoredSet
 from strcr.errors import StrcrError

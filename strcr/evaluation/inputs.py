@@ -1,13 +1,12 @@
 """The images that the arguments of `strcr read` stand for, listed afresh each time so that memory is flat."""
 
 import logging
-import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from strcr.data.crops import pieces
-from strcr.data.image_files import files_below, images_below, is_image_name
+from strcr.data.image_files import files_below, find_lmdbs, images_below, is_image_name
 from strcr.errors import StrcrError
 
 DATASET_SUFFIXES = (".txt", ".tsv", ".csv", ".json", ".jsonl", ".ndjson", ".parquet", ".mdb")
@@ -42,7 +41,7 @@ def _inputs(path: Path) -> tuple[int, Iterable[Input]]:
             _dataset(path) if path.suffix.lower() in DATASET_SUFFIXES else (1, [Input(str(path), str(path))])
         )
     if count := sum(map(is_image_name, files_below(path))):
-        if store := next((file for file in files_below(path) if file.endswith(f"{os.sep}data.mdb")), None):
+        if store := next(find_lmdbs(path), None):
             log.warning("%s holds image files, so LMDBs such as %s are not read.", path, store)
         return count, (Input(file, file) for file in images_below(path))
     return _dataset(path)
@@ -50,7 +49,6 @@ def _inputs(path: Path) -> tuple[int, Iterable[Input]]:
 
 def _dataset(path: Path) -> tuple[int, Iterable[Input]]:
     # Imported here, since reading one image should not wait for them.
-    from strcr.data.lmdb_set import find_lmdbs
     from strcr.data.sources import read_source
     from strcr.data.sources.rows import NO_NAME
     from strcr.data.stored import open_set

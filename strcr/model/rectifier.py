@@ -81,7 +81,7 @@ class Rectifier(nn.Module):
     def warp(self, images: Tensor, points: Tensor) -> Tensor:
         # A NaN in the grid would crash the backward pass before a diverged run could report itself.
         points = points.nan_to_num().clamp(-1e4, 1e4)
-        grid = (points.mT @ self.spline.T.double()).float().mT.unflatten(1, self.size)
+        grid = (points.double().mT @ self.spline.T.double()).float().mT.unflatten(1, self.size)
         straight = functional.grid_sample(images, grid, padding_mode="border", align_corners=True)
         return straight.contiguous(memory_format=torch.channels_last)
 

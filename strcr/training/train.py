@@ -66,7 +66,7 @@ class Job:
         self.fingerprints = data.training_fingerprints(config.consistency, whole)
         self.start: TRBA | None = None
         if config.start_from:
-            model = load_model(Path(config.start_from).expanduser())
+            model = load_model(config.start_from)
             self.fingerprints["start"] = _fingerprint(model)
             self.start = carry_over(model, config.architecture)
         # Defaults are left out, so that a setting added later does not rename the runs of today.
@@ -90,7 +90,7 @@ class Job:
                 ranks.lead(lambda: (run.folder / CHECKPOINT).unlink(missing_ok=True))
                 return run
             for pool in pools:
-                if pool.skipped and ranks.leads:
+                if pool.skipped and ranks.leads and title != WARM_START:
                     log.warning("Skipping %s crops: %s.", pool.role, describe_skips(pool.skipped))
             start = self.start
             if (warm := config.warm_start()) and not ranks.lead((run.folder / CHECKPOINT).exists):

@@ -20,7 +20,9 @@ def label_column(names: Sequence[str], wanted: str | None) -> str:
         tiers = [
             [name for name in names if "".join(_words(name)) in LABEL_WORDS],
             [name for name in names if is_label_name(name) and not NUMBERING & set(_words(name))],
-            [name for name in names if "".join(_words(name)) not in NUMBERING],
+            [
+                name for name in names if "".join(_words(name)) not in NUMBERING - {"id"}
+            ],  # an id may be the text
         ]
     found = next(filter(None, tiers), [])
     if len(found) == 1:

@@ -91,8 +91,8 @@ class Adaptation:
         before, after = ([each.correct for each in results.outcomes] for results in self._scores.values())
         gain = paired_difference(after, before).percent()
         return [
-            f"On {len(after):,} test crops, accuracy went from {np.mean(before):.1%} to "
-            f"{np.mean(after):.1%}: {gain.value:+.1f} points (95% interval {gain.low:+.1f} to {gain.high:+.1f}).",
+            f"On {len(after):,} test crops, accuracy went from {np.mean(before):.1%} to {np.mean(after):.1%}:"
+            f" {gain.value:+.1f} points (95% interval {gain.low:+.1f} to {gain.high:+.1f}).",
             changed,
         ]
 
