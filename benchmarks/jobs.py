@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import io
 import itertools
 import statistics
@@ -67,14 +68,14 @@ def one_thread() -> Iterator[None]:
 
 def step() -> Iterator[Row]:
     """Data loading included. Each unlabeled crop is trained on for 26 decoder steps: the slowest case."""
-    small = {} if ON_GPU else {"labeled_batch": 64, "unlabeled_batch": 48}
+    small = {} if ON_GPU and HARDWARE.free_bytes() > 30e9 else {"labeled_batch": 64, "unlabeled_batch": 48}
     config = preset(
         "paper", threshold=0, learning_rate=1e-5, rendered_words=4000, simulated_words=2000, **small
     )
     work = f"paper-size step, {config.labeled_batch} + {config.unlabeled_batch} crops"
-    plain = seconds(functools.partial(baseline.Plain(config, HARDWARE.device).step, IMAGES, WORDS.labels), 2)
-    pools = open_pools(config, Data(config))
-    for launch in ("eager", "graphs", "compiled") if ON_GPU else ("auto",):
+    pools, times = open_pools(config, Data(config)), {}
+    # Eager comes last, since cuDNN keeps the first kernel it picks and only recording tunes them.
+    for launch in ["compiled"] * HARDWARE.can_compile() + ["graphs"] * ON_GPU + ["eager"]:
         learner = Learner(config.replace(launch=launch), HARDWARE)
         stream = feed(config, pools, 0, HARDWARE, Ranks())
 
@@ -83,7 +84,11 @@ def step() -> Iterator[Row]:
 
         if ON_GPU:
             yield Row(f"first step, {launch}", seconds(one_step, 1, warm_up=0))
-        yield Row(f"{work}, {launch}" if ON_GPU else work, seconds(one_step, 3, 20 if ON_GPU else 1), plain)
+        times[f"{work}, {launch}" if ON_GPU else work] = seconds(one_step, 3, 20 if ON_GPU else 1)
+    del learner, one_step
+    gc.collect()
+    plain = seconds(functools.partial(baseline.Plain(config, HARDWARE.device).step, IMAGES, WORDS.labels), 2)
+    yield from (Row(name, took, plain) for name, took in times.items())
 
 
 def read() -> Iterator[Row]:

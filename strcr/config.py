@@ -17,6 +17,7 @@ Size = tuple[int, int]  # of a crop as the model takes it: height, width
 
 HEIGHT, WIDTH = 32, 100
 PAPER_SIZE: Size = (HEIGHT, WIDTH)
+PRETRAINED = "pretrained"  # names the model that ships with strcr
 ASCII = " " + string.digits + string.ascii_letters + string.punctuation
 
 
@@ -201,7 +202,7 @@ class Execution:
     data: Location = None
     """The data folder, whose content identifies the run. Without one, the data is simulated."""
     start_from: Location = None
-    """A run or model file to go on from, in place of the warm start. It supplies the network's shape."""
+    """A run, a model file or `pretrained`. It supplies the network, and replaces the warm start."""
     fonts: Location = None
     """A font file, or a folder of them, to render words with in place of the built-in faces."""
     words: Location = None
@@ -376,7 +377,7 @@ _HOUR = _QUICK.replace(
     hidden=192,
     rendered_words=500_000,
     warm_steps=1500,
-    steps=12_000,
+    steps=15_000,
     learning_rate=4e-3,
     labeled_batch=64,
     unlabeled_batch=40,
@@ -419,15 +420,31 @@ PRESETS: dict[str, Config] = {
     ),
     "quick": _QUICK,
     "hour": _HOUR,
+    "adapt": _HOUR.replace(
+        rendered_words=50_000,
+        warm_steps=800,  # taken only if there are new characters to learn
+        warm_learning_rate=5e-3,
+        steps=600,
+        learning_rate=4e-4,
+        labeled_batch=48,
+        unlabeled_batch=48,
+        validations=4,
+        checkpoint_seconds=20,
+    ),
     "gpu": _GPU,
     "paper": Config(),
 }
 
 
 def preset(name: str | None = None, /, **settings: object) -> Config:
-    """A preset with some settings changed. With no name: `gpu` on CUDA and `quick` on a CPU."""
+    """A preset with some settings changed.
+
+    With no name: `adapt` if there is a model to start from, else `gpu` on CUDA and `quick` on a CPU.
+    """
     chosen = str(name or "auto").strip().lower()
-    if chosen == "auto":
+    if chosen == "adapt" or (chosen == "auto" and settings.get("start_from")):
+        chosen, settings["start_from"] = "adapt", settings.get("start_from") or PRETRAINED
+    elif chosen == "auto":
         import torch
 
         on_gpu = torch.cuda.is_available() and PRESETS["quick"].replace(**settings).device != "cpu"

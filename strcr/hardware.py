@@ -4,7 +4,9 @@ import importlib.util
 import os
 import platform
 import shutil
+import sysconfig
 from dataclasses import dataclass
+from pathlib import Path
 
 import torch
 from numpy.typing import ArrayLike
@@ -44,16 +46,19 @@ class Hardware:
         """To the device. From pinned memory, the copy queues behind the GPU's work and the host goes on."""
         tensor = torch.as_tensor(values)
         if self.device.type == "cuda" and tensor.is_cpu:
-            tensor = tensor.pin_memory()
+            tensor = tensor.contiguous().pin_memory()
         return tensor.to(self.device, non_blocking=True)
 
     def free_bytes(self) -> int:
         return torch.cuda.mem_get_info(self.device)[0]
 
     def can_compile(self) -> bool:
-        """Triton needs a C compiler, and a card no older than Ampere."""
+        """Triton needs a C compiler, Python's headers, and a card no older than Ampere."""
         has_tools = importlib.util.find_spec("triton") and any(map(shutil.which, ["gcc", "clang"]))
-        return self.device.type == "cuda" and _has_native_bf16(self.device) and bool(has_tools)
+        has_headers = Path(sysconfig.get_path("include"), "Python.h").exists()
+        return (
+            self.device.type == "cuda" and _has_native_bf16(self.device) and bool(has_tools) and has_headers
+        )
 
     def __str__(self) -> str:
         if self.device.type == "cuda":
@@ -61,6 +66,11 @@ class Hardware:
         else:
             name = f"{platform.machine()} CPU, {torch.get_num_threads()} of {os.cpu_count()} threads"
         return f"{name}, {'bf16' if self.bf16 else 'fp32'}"
+
+
+def is_out_of_memory(error: RuntimeError) -> bool:
+    # Only PyTorch's own GPU allocator has a type for it.
+    return any(sign in str(error) for sign in ("out of memory", "_ALLOC", "DefaultCPUAllocator"))
 
 
 def gpus() -> list[str]:

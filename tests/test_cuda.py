@@ -91,9 +91,16 @@ def test_recorded_steps_train_as_eager_ones(launch, settings, caplog):
         terms = [
             learner.step(n, batch, batch if config.consistency else None) for n, batch in enumerate(batches)
         ]
-        return terms, learner.online.state_dict()
+        start = lively_model().to(DEVICE).state_dict()
+        moves = {
+            name: (value - start[name]).flatten().float()
+            for name, value in learner.online.state_dict().items()
+        }
+        return terms, torch.cat([moves[name] for name, _ in learner.online.named_parameters()]), moves
 
-    assert_close(trained(launch), trained("eager"), atol=5e-3, rtol=2e-2)
+    (terms, move, moves), (eager_terms, eager_move, eager_moves) = trained(launch), trained("eager")
+    assert_close((terms, moves), (eager_terms, eager_moves), atol=5e-3, rtol=2e-2)
+    assert (move - eager_move).norm() < 0.05 * eager_move.norm()
     assert "without CUDA graphs" not in caplog.text
 
 
@@ -121,8 +128,13 @@ def test_recorded_reading_equals_the_batched_one(caplog):
 
 def test_too_large_a_batch_names_its_setting():
     config = preset("paper", device=DEVICE, consistency=False, rendered_words=200, simulated_words=20)
-    with pytest.raises(StrcrError, match=r"Out of memory.*labeled_batch"):
-        train(config.replace(labeled_batch=30_000))
+    torch.cuda.empty_cache()
+    torch.cuda.set_per_process_memory_fraction(4e9 / torch.cuda.mem_get_info()[1])
+    try:
+        with pytest.raises(StrcrError, match=r"Out of memory.*labeled_batch"):
+            train(config.replace(labeled_batch=2000, launch="graphs"))
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
 
 
 @pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two GPUs")

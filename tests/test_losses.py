@@ -200,7 +200,7 @@ def test_target_averages_the_weights_and_copies_batchnorm_statistics():
     for name, weight in target.model.named_parameters():
         assert_close(weight.double(), before[name] + 1 - 0.999**2, atol=2e-6, rtol=0)
     assert not target.read(crops(4)).logits.requires_grad
-    assert same(dict(target.model.named_buffers()), dict(online.named_buffers()))
+    assert_close(target.model.statistics(), online.statistics(), atol=0, rtol=0)
 
 
 def views():

@@ -171,6 +171,12 @@ def test_processes_setting_starts_the_ranks_and_passes_on_progress(config):
     assert len(seen) == 3 + 6 and seen[-1] == run
 
 
+def test_more_processes_than_gpus_are_refused_at_once(config, monkeypatch):
+    monkeypatch.setattr(workers, "gpus", lambda: ["cuda:0"])
+    with pytest.raises(StrcrError, match="processes=2 needs as many GPUs"):
+        train(config.replace(processes=2, device="auto"))
+
+
 def test_runs_train_side_by_side_and_a_workers_error_arrives(config, home):
     twins = [("supervised", config.supervised_twin()), ("consistency", config)]
     workers.train_side_by_side(twins, ["cpu", "cpu"])

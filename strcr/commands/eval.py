@@ -10,6 +10,7 @@ from strcr.config import Config
 
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_model(parser)
+    options.add_hardware(parser)
     parser.add_argument(
         "datasets", nargs="+", type=Path, metavar="DATASET", help="an LMDB, a label file, or a folder of them"
     )

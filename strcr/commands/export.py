@@ -4,11 +4,12 @@ from argparse import ArgumentParser, Namespace
 from importlib.util import find_spec
 from pathlib import Path
 
+from strcr.commands import options
 from strcr.errors import StrcrError
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--model", required=True, metavar="RUN_OR_FILE")
+    options.add_model(parser)
     parser.add_argument("out", type=Path, metavar="OUT.onnx")
     parser.add_argument("--overwrite", action="store_true", help="replace OUT.onnx if it exists")
 

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, ArgumentTypeError
 from pathlib import Path
 
-from strcr.config import PRESETS
+from strcr.config import PRESETS, PRETRAINED
 
 
 def add_preset(parser: ArgumentParser) -> None:
@@ -19,7 +19,12 @@ def add_settings(parser: ArgumentParser) -> None:
 
 
 def add_model(parser: ArgumentParser) -> None:
-    parser.add_argument("--model", required=True, metavar="RUN_OR_FILE")
+    parser.add_argument(
+        "--model", default=PRETRAINED, metavar="RUN_OR_FILE", help="default: strcr's own model"
+    )
+
+
+def add_hardware(parser: ArgumentParser) -> None:
     parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N")
     parser.add_argument("--precision", default="auto", help="auto, bf16 or fp32")
 

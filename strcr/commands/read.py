@@ -14,6 +14,7 @@ from strcr.evaluation.formats import FORMATS
 
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_model(parser)
+    options.add_hardware(parser)
     parser.add_argument(
         "inputs", nargs="+", type=Path, metavar="INPUT", help="an image, a folder, an LMDB or a label file"
     )

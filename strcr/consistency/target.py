@@ -22,7 +22,7 @@ class TargetModel:
                 module.flatten_parameters()  # a copy loses the single block of weights that cuDNN wants
         self._decay = decay
         self._weights = list[Tensor](self.model.parameters()), list[Tensor](online.parameters())
-        self._statistics = list(self.model.buffers()), list(online.buffers())
+        self._statistics = self.model.statistics(), online.statistics()
 
     @torch.no_grad()
     def update(self) -> None:

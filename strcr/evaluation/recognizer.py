@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from strcr.config import PAPER_SIZE, Config
+from strcr.config import PAPER_SIZE, PRETRAINED, Config
 from strcr.data.crops import Crops, Pixels, decode_all
 from strcr.data.image_files import find_images
 from strcr.data.images import ImageSource
@@ -56,8 +56,10 @@ class Recognizer:
         self.batch_size = max(1, paper_crops * math.prod(PAPER_SIZE) // math.prod(self.image_size))
 
     @classmethod
-    def load(cls, model: str | os.PathLike[str], device: str = "auto", precision: str = "auto") -> Self:
-        """From a run, a run's folder, a model file or a checkpoint of the paper's authors."""
+    def load(
+        cls, model: str | os.PathLike[str] = PRETRAINED, device: str = "auto", precision: str = "auto"
+    ) -> Self:
+        """From a run, a run's folder, a model file or an authors' checkpoint; by default, strcr's own."""
         checked = Config().replace(device=device, precision=precision)
         hardware, network = Hardware.choose(checked.device, checked.precision), load_model(model)
         if checked.precision == "auto" and sum(weight.numel() for weight in network.parameters()) <= LARGE:

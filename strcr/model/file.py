@@ -8,7 +8,7 @@ from pathlib import Path
 import safetensors
 import safetensors.torch
 
-from strcr.config import Architecture
+from strcr.config import PRETRAINED, Architecture
 from strcr.errors import StrcrError
 from strcr.model.authors import load_checkpoint
 from strcr.model.blank import blank_model
@@ -27,8 +27,10 @@ def save_model(model: TRBA, path: Path) -> None:
 
 
 def model_file(model: str | os.PathLike[str]) -> Path:
-    """The file that a run, a run's folder or a file's name stands for."""
+    """The file that a run, a run's folder, a file's name or `pretrained` stands for."""
     path = Path(model).expanduser()
+    if model == PRETRAINED:  # a file of that name is ./pretrained
+        return Path(__file__).with_name("pretrained.safetensors")
     if not path.exists():
         raise StrcrError(f"There is no run or model file at {path}.")
     if path.is_dir() and not (path / MODEL).exists():

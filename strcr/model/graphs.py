@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
-from strcr.hardware import Hardware
+from strcr.hardware import Hardware, is_out_of_memory
 from strcr.model.decoder import Decoding, Reading
 from strcr.model.trba import TRBA
 
@@ -28,12 +28,16 @@ def recorded(work: Work, sample: tuple[Any, ...], device: torch.device) -> Work:
     gc.collect()  # the graphs of an earlier run sit in a reference cycle, and hold their memory
     tuned, torch.backends.cudnn.benchmark = torch.backends.cudnn.benchmark, True
     try:
-        with torch.cuda.device(device):
+        # A failed recording would leave its own stream as the current one.
+        with torch.cuda.device(device), torch.cuda.stream(torch.cuda.current_stream(device)):
+            torch.cuda.graph.default_capture_stream = torch.cuda.Stream()  # torch 2.11 keeps one for all GPUs
             return torch.cuda.make_graphed_callables(work, sample)  # type: ignore[return-value]
-    except torch.OutOfMemoryError:
-        raise
     except RuntimeError as error:
-        log.warning("Running without CUDA graphs, which is slower. Recording failed: %s", error)
+        if is_out_of_memory(error):
+            raise
+        log.warning(
+            "Running without CUDA graphs, which is slower. Recording failed: %s", error.__context__ or error
+        )
         return work
     finally:
         torch.backends.cudnn.benchmark = tuned
@@ -51,9 +55,10 @@ class GpuReader:
     def read(self, crops: Tensor) -> Reading:
         count = len(crops)
         self._seen[count] += 1
+        small = count <= RECORDED_BATCH  # cuDNN keeps the first kernel it picks, so tune from the first call
         # TF32 rounds so coarsely that a reading would depend on the batch.
-        with _one_reader, torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-            if count > RECORDED_BATCH or self._seen[count] == 1:
+        with _one_reader, torch.backends.cudnn.flags(enabled=True, benchmark=small, allow_tf32=False):
+            if not small or self._seen[count] == 1:
                 return self._model.forward(crops, self._hardware.bf16)
             if count not in self._graphs:
                 whole = functools.partial(self._model.forward, bf16=self._hardware.bf16, fixed_shapes=True)

@@ -55,6 +55,10 @@ class TRBA(nn.Module):
         columns = self.encode(crops, bf16=bf16)
         return self.decoder.read(columns, self.architecture.max_length + 1, stop=not fixed_shapes)
 
+    def statistics(self) -> list[Tensor]:
+        """BatchNorm's running means and variances."""
+        return [buffer for name, buffer in self.named_buffers() if "running" in name]
+
     def place(self, device: torch.device) -> Self:
         return self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload,no-any-return]
 

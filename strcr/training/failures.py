@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import torch
-
 from strcr.config import Config
 from strcr.errors import StrcrError
+from strcr.hardware import is_out_of_memory
 from strcr.training.learner import Diverged
 from strcr.training.run import CHECKPOINT, Run
 
@@ -21,8 +20,7 @@ def explained(config: Config, run: Run, is_warm_start: bool) -> Iterator[None]:
         kept = f" The last good checkpoint is {checkpoint}." * checkpoint.exists()
         raise StrcrError(f"{error} Try a lower {rate}.{kept}") from None
     except RuntimeError as error:
-        # On a CPU, PyTorch has no types of their own for these.
-        if isinstance(error, torch.OutOfMemoryError) or "DefaultCPUAllocator" in str(error):
+        if is_out_of_memory(error):
             sizes = f"{'warm_batch' if is_warm_start else 'labeled_batch'} (now {config.labeled_batch})"
             sizes += f" and unlabeled_batch (now {config.unlabeled_batch})" * config.consistency
             raise StrcrError(f"Out of memory. Lower {sizes}, or share the batch among more GPUs.") from None

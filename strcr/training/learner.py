@@ -62,7 +62,7 @@ class Learner:
         self.target = TargetModel(self.online, config.ema_decay) if config.consistency else None
         self._optimizers = build_optimizers(self.online, config, hardware.dtype)
         self._weights = list(self.online.parameters())
-        self._statistics = [buffer for name, buffer in self.online.named_buffers() if "running" in name]
+        self._statistics = self.online.statistics()
         self._loss: nn.Module | None = None
 
     def step(self, step: int, labeled: Batch, unlabeled: Batch | None) -> dict[str, Tensor]:
@@ -110,6 +110,7 @@ class Learner:
             for model in [self.online, self.target.model] if self.target else [self.online]:
                 model.backbone.compile(dynamic=False)
         if device.type == "cuda" and self.hardware.fixed_shapes and config.launch != "eager":
+            torch.autograd.graph.set_warn_on_accumulate_grad_stream_mismatch(False)  # graphs have their own
             buffers = list(self.online.buffers())
             before = [buffer.clone() for buffer in buffers]
             loss = recorded(loss, inputs, device)

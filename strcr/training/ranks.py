@@ -44,7 +44,9 @@ class Ranks:
         if not distributed.is_initialized():
             # Flags and objects go over gloo, so that agreeing on them never waits for a GPU.
             distributed.init_process_group("cpu:gloo,cuda:nccl" if on_gpu else "gloo", timeout=PATIENCE)
-            atexit.register(distributed.destroy_process_group)
+            # NCCL's graceful end would wait for an exchange that a failed rank never joins.
+            abort = distributed.distributed_c10d._abort_process_group
+            atexit.register(abort if on_gpu else distributed.destroy_process_group)
         return hardware
 
     @property

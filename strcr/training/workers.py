@@ -17,11 +17,15 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
+import torch
+
 from strcr.config import Config
 from strcr.errors import StrcrError
+from strcr.hardware import gpus
 from strcr.training.run import Run
 
 POLL_SECONDS = 0.2
+GRACE_SECONDS = 5  # for the other ranks of a failed one, which may wait for it for ever
 
 
 class Worker:
@@ -29,7 +33,7 @@ class Worker:
         self._scratch = tempfile.TemporaryDirectory()
         self._reports, order = Path(self._scratch.name, "reports"), Path(self._scratch.name, "order")
         self._reports.touch()
-        self._seen = 0
+        self._seen, self._failed = 0, False
         order.write_text(json.dumps([dataclasses.asdict(config), out and str(out), title]))
         torchrun = ["-m", "torch.distributed.run", "--standalone", f"--nproc-per-node={config.processes}"]
         threads = max((os.cpu_count() or 1) // config.processes, 1)
@@ -47,6 +51,7 @@ class Worker:
         self._seen += len(lines)
         for kind, text in map(json.loads, lines):
             if kind == "error":
+                self._failed = True
                 raise StrcrError(text)
             if on_log:
                 on_log(Run(Path(text)))
@@ -61,12 +66,18 @@ class Worker:
 
     def close(self) -> None:
         self.stop()
-        self._process.wait()
+        try:
+            self._process.wait(GRACE_SECONDS if self._failed else None)
+        except subprocess.TimeoutExpired:
+            self._process.terminate()
+            self._process.wait()
         self._scratch.cleanup()
 
 
 def train_apart(config: Config, out: Path, on_log: Callable[[Run], None] | None, title: str) -> None:
     """Train one run on `config.processes` ranks."""
+    if config.device != "cpu" and 0 < len(gpus()) < config.processes:
+        raise StrcrError(f"processes={config.processes} needs as many GPUs, and PyTorch sees {len(gpus())}.")
     with contextlib.closing(Worker(config, out, title)) as worker:
         while not worker.is_done(on_log):
             time.sleep(POLL_SECONDS)
@@ -105,6 +116,8 @@ def _work(scratch: Path) -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Thread(target=stop_with_the_parent, daemon=True).start()
     settings, out, title = json.loads((scratch / "order").read_bytes())
+    if settings["device"] in gpus():
+        torch.cuda.set_device(settings["device"])  # or every worker would take memory on the first GPU too
     # The parent tells the story. A failing status would have torchrun add pages of its own.
     with contextlib.suppress(KeyboardInterrupt):
         try:

@@ -20,9 +20,7 @@ def label_column(names: Sequence[str], wanted: str | None) -> str:
         tiers = [
             [name for name in names if "".join(_words(name)) in LABEL_WORDS],
             [name for name in names if is_label_name(name) and not NUMBERING & set(_words(name))],
-            [
-                name for name in names if "".join(_words(name)) not in NUMBERING - {"id"}
-            ],  # an id may be the text
+            [name for name in names if "".join(_words(name)) not in NUMBERING - {"id"}],  # ids may be text
         ]
     found = next(filter(None, tiers), [])
     if len(found) == 1:
