@@ -40,7 +40,7 @@ def test_control_points_follow_the_ink(shift, slope, bend):
     np.testing.assert_allclose(top[:, 0], x, atol=1e-6)
     damped = 0.06 + 0.35 * (abs(slope) + abs(bend))
     np.testing.assert_allclose((top + bottom)[:, 1] / 2, shift + slope * x + bend * x**2, atol=damped)
-    assert ((bottom - top)[:, 1] > 0.7).all() and ((bottom - top)[:, 1] < 1.15).all()
+    assert ((bottom - top)[:, 1] > 0.7).all() and ((bottom - top)[:, 1] < 1.4).all()
 
 
 def test_learnt_offsets_start_at_nothing_and_a_blank_crop_is_finite():

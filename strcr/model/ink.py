@@ -11,7 +11,7 @@ from strcr.config import Size
 FAINTEST = 4  # grey levels; keeps the noise of a blank crop from being blown up
 SKEW_WEIGHT = 0.3
 REFITS = 3
-BAND_DEVIATIONS = 2.4  # half the band's height, in standard deviations of the ink about its middle
+BAND_DEVIATIONS = 2.8  # half the band's height, in standard deviations of the ink; less would cut accents off
 
 
 def light_on_dark(crops: Tensor, size: Size) -> Tensor:
@@ -50,7 +50,7 @@ def band_edges(images: Tensor, size: Size, x: Tensor, side: Tensor) -> Tensor:
         variance = _mean(weights * squared)
         far = squared / (variance * 4 + 1e-6)
         weights = ink / (far * far * far + 1)  # neighbouring lines fade out
-    return at_x + (variance.sqrt() * BAND_DEVIATIONS).clamp(0.45, 1.05) * side
+    return (at_x + (variance.sqrt() * BAND_DEVIATIONS).clamp(0.45, 1.05) * side).clamp(-1.05, 1.05)
 
 
 def _mean(values: Tensor) -> Tensor:
