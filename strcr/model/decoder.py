@@ -80,7 +80,7 @@ class Decoder(nn.Module):
 
     def _unroll(self, columns: Tensor, fed: Sequence[Tensor]) -> list[tuple[Tensor, ...]]:
         """The states, glimpses and attention of each step. A step with fewer rows drops the last ones."""
-        keys, (state, memory) = self.key(columns), _blank_state(columns)
+        keys, (state, memory) = 2 * self.key(columns), _blank_state(columns)
         steps = []
         for embedded in fed:
             if (active := len(embedded)) < len(state):
@@ -92,7 +92,7 @@ class Decoder(nn.Module):
     def read(self, columns: Tensor, max_steps: int, project: bool = False, stop: bool = True) -> Reading:
         """Greedy decoding. A row leaves at its end token, unless `stop` is off: then shapes are fixed."""
         count = len(columns)
-        keys, (state, memory) = self.key(columns), _blank_state(columns)
+        keys, (state, memory) = 2 * self.key(columns), _blank_state(columns)
         rows = torch.arange(count, device=columns.device)
         token = torch.full_like(rows, START)
         steps, places = [], []
@@ -122,8 +122,10 @@ class Decoder(nn.Module):
     def _step(
         self, columns: Tensor, keys: Tensor, embedded: Tensor, state: Tensor, memory: Tensor
     ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        energy = (keys + self.query(state)[:, None]).tanh_()
-        attention = self.score(energy)[:, :, 0].softmax(1)
+        # tanh(x) is 2 sigmoid(2x) - 1, which a CPU computes five times as fast. The keys come doubled, and
+        # softmax does not see the constant.
+        energy = torch.add(keys, self.query(state)[:, None], alpha=2).sigmoid_()
+        attention = (2 * self.score(energy)[:, :, 0]).softmax(1)
         glimpse = (attention[:, :, None] * columns).sum(1)
         state, memory = self.cell(torch.cat([glimpse, embedded], 1), (state, memory))
         return state, memory, glimpse, attention
