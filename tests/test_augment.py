@@ -3,9 +3,10 @@ import colorsys
 import numpy as np
 import pytest
 import torch
-from PIL import Image, ImageEnhance, ImageOps
+from PIL import Image
 from tiny import pixels
 
+from benchmarks.baseline import PILLOW
 from strcr.augment import policies
 from strcr.augment.policies import STRONG_COLOUR, STRONG_GEOMETRY, WEAK, augment
 
@@ -32,38 +33,6 @@ TABLE_1_GEOMETRY = {"Rotate": (10, 14)} | dict.fromkeys(
 )
 
 
-def turn_hue(image, turn):
-    hue, *rest = image.convert("HSV").split()
-    return Image.merge("HSV", [hue.point(lambda level: round(level + 255 * turn) % 255), *rest]).convert(
-        "RGB"
-    )
-
-
-def solarize_add(image, addition):
-    return ImageOps.solarize(image.point(lambda level: min(max(level + int(addition), 0), 255)), 128)
-
-
-def affine(image, *matrix):
-    return image.transform(image.size, Image.Transform.AFFINE, matrix, BILINEAR)
-
-
-PILLOW = {
-    "Brightness": lambda image, factor: ImageEnhance.Brightness(image).enhance(factor),
-    "Contrast": lambda image, factor: ImageEnhance.Contrast(image).enhance(factor),
-    "Saturation": lambda image, factor: ImageEnhance.Color(image).enhance(factor),
-    "Color": lambda image, factor: ImageEnhance.Color(image).enhance(factor),
-    "Hue": turn_hue,
-    "AutoContrast": lambda image, _: ImageOps.autocontrast(image),
-    "Equalize": lambda image, _: ImageOps.equalize(image),
-    "Posterize": lambda image, bits: ImageOps.posterize(image, int(bits)),
-    "Solarize": lambda image, amount: ImageOps.solarize(image, 256 - int(amount)),
-    "SolarizeAdd": solarize_add,
-    "Rotate": lambda image, degrees: image.rotate(degrees, BILINEAR),
-    "ShearX": lambda image, slope: affine(image, 1, slope, 0, 0, 1, 0),
-    "ShearY": lambda image, slope: affine(image, 1, 0, 0, slope, 1, 0),
-    "TranslateX": lambda image, share: affine(image, 1, 0, share * image.width, 0, 1, 0),
-    "TranslateY": lambda image, share: affine(image, 1, 0, 0, 0, 1, share * image.height),
-}
 # In grey levels. Pillow keeps hue in 8 bits, and rounds blends its own way.
 TOLERANCE = {"Hue": 10, "Equalize": 0, "Posterize": 0, "Solarize": 0, "SolarizeAdd": 0}
 

@@ -66,7 +66,8 @@ class Adaptation:
                     f"{heading}: {len(rows):,}", [self._tile(rows[at]) for at in spread(len(rows), SHOWN)]
                 )
                 for heading, rows in groups.items()
-            ]
+            ],
+            columns=6,
         )
 
     def table(self) -> pd.DataFrame:
