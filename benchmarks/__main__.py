@@ -8,9 +8,12 @@ import re
 import tempfile
 from pathlib import Path
 
-from benchmarks.jobs import HARDWARE, JOBS
+from benchmarks.jobs import HARDWARE, augment, commands, read, render, step, stream
+from benchmarks.scale import scale, workbench
 from strcr.commands.options import new_file
 from strcr.training.run import library_versions
+
+JOBS = {job.__name__: job for job in (step, read, augment, stream, render, commands, scale, workbench)}
 
 
 def processor() -> str:
@@ -24,7 +27,7 @@ def figure(seconds: float | None, crops: int | None) -> str:
         return ""
     if crops and crops > 1:
         return f"{crops / seconds:,.0f} crops/s"
-    return f"{seconds:.2f} s" if seconds >= 1 else f"{1000 * seconds:.1f} ms"
+    return f"{seconds:.2f} s" if seconds >= 1 else f"{1000 * seconds:.3g} ms"
 
 
 def main() -> None:
@@ -43,6 +46,7 @@ def main() -> None:
         for row in (row for job in arguments.jobs or JOBS for row in JOBS[job]()):
             ratio = f"{row.baseline_seconds / row.seconds:.1f}" if row.baseline_seconds else ""
             theirs, ours = (figure(time, row.crops) for time in (row.baseline_seconds, row.seconds))
+            ours += f", {row.megabytes:,} MB" if row.megabytes else ""
             print(f"| {row.work} | {theirs} | {ours} | {ratio} |", flush=True)
             rows.append(row._asdict())
             if arguments.json:  # after each row, so that a run cut short leaves what it has

@@ -26,7 +26,6 @@ from strcr.data.stored import open_set
 from strcr.data.synth import render_words
 from strcr.hardware import Hardware
 from strcr.model.file import save_model
-from strcr.model.trba import TRBA
 from strcr.storage import workspace
 from strcr.training.feed import feed, open_pools
 from strcr.training.learner import Learner
@@ -43,6 +42,7 @@ class Row(NamedTuple):
     seconds: float
     baseline_seconds: float | None = None
     crops: int | None = None
+    megabytes: int | None = None  # at the peak, in the largest process
 
 
 def seconds(work: Callable[[], object], repeats: int, queued: int = 1, warm_up: int = 1) -> float:
@@ -93,7 +93,7 @@ def step() -> Iterator[Row]:
 
 def read() -> Iterator[Row]:
     """Fresh weights never end a word, so each takes all 26 steps: the slowest case."""
-    for name in ("paper", "quick"):
+    for name in ("paper", "hour"):
         plain, path = baseline.Plain(preset(name), HARDWARE.device), workspace() / "model.safetensors"
         save_model(plain.model, path)
         recognizer = Recognizer.load(path)
@@ -155,16 +155,11 @@ def render() -> Iterator[Row]:
 
 
 def commands() -> Iterator[Row]:
-    model, image = workspace() / "small.safetensors", workspace() / "word.png"
-    save_model(TRBA(preset("quick").architecture), model)
-    IMAGES[0].save(image)
+    IMAGES[0].save(image := workspace() / "word.png")
     for work, arguments in {
         "`strcr --help`": ["-m", "strcr", "--help"],
         "importing torch": ["-c", "import torch"],
-        "`strcr read`, one image": ["-m", "strcr", "read", "--model", model, image],
+        "`strcr read`, one image": ["-m", "strcr", "read", image],
     }.items():
         command, root = [sys.executable, *arguments], Path(__file__).parent.parent
         yield Row(work, seconds(functools.partial(subprocess.check_output, command, cwd=root), 5))
-
-
-JOBS = {job.__name__: job for job in (step, read, augment, stream, render, commands)}

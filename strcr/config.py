@@ -296,8 +296,10 @@ def _going_on_from(settings: dict[str, Any]) -> dict[str, Any]:
         architecture = load_model(str(settings["start_from"])).architecture
     except StrcrError as error:
         raise StrcrError(f"Bad setting start_from: {error}") from None
-    knows_charset = set(settings.get("charset", "")) <= set(architecture.charset)
-    return dataclasses.asdict(architecture) | ({"warm_steps": 0} if knows_charset else {})
+    has_much_to_learn = (
+        set(settings.get("charset", "")) - set(architecture.charset) or "image_size" in settings
+    )
+    return dataclasses.asdict(architecture) | ({} if has_much_to_learn else {"warm_steps": 0})
 
 
 def _names(group: type) -> list[str]:
@@ -424,7 +426,7 @@ PRESETS: dict[str, Config] = {
     "hour": _HOUR,
     "adapt": _HOUR.replace(
         rendered_words=50_000,
-        warm_steps=800,  # taken only if there are new characters to learn
+        warm_steps=800,  # taken only for new characters or another image size
         warm_learning_rate=5e-3,
         steps=600,
         learning_rate=4e-4,

@@ -15,7 +15,8 @@ from strcr import Run, StrcrError, load, preset, train
 from strcr.data import batches
 from strcr.data.folder import Data
 from strcr.data.shuffle import shuffled
-from strcr.model.file import save_model
+from strcr.data.synth import render_words
+from strcr.model.file import model_file, save_model
 from strcr.training import learner
 from strcr.training.feed import feed, open_pools
 from strcr.training.ranks import Ranks
@@ -99,7 +100,15 @@ def test_out_of_memory_names_the_setting_to_lower(data, monkeypatch, warm_steps,
 
     monkeypatch.setattr(learner, "objective", exhaust)
     with pytest.raises(StrcrError, match=f"Out of memory. Lower {named}"):
-        train(TINY.replace(data=data, warm_steps=warm_steps))
+        train(TINY.replace(data=data, warm_steps=warm_steps), data.parent / "run")
+    monkeypatch.undo()
+    monkeypatch.setenv("STRCR_HOME", str(data.parent / "home"))
+    assert train(TINY.replace(data=data, labeled_batch=2), data.parent / "run").config.labeled_batch == 2
+
+
+def test_generator_inputs_that_would_not_be_used_are_refused(data):
+    with pytest.raises(StrcrError, match="set rendered_share"):
+        train(TINY.replace(data=data, fonts="fonts"))
 
 
 @given(st.integers(1, 3000), st.integers(0, 2**62))
@@ -138,3 +147,16 @@ def test_format_1_run_on_a_large_lmdb_is_still_its_folders_run(data, tmp_path, m
     monkeypatch.setattr("strcr.data.lmdb_set.SAMPLED_FROM", 0)
     assert Data(config).labeled.fingerprint != run.manifest["data"]["labeled"]
     assert train(config, run.folder).finished
+
+
+def test_the_shipped_model_reads_rendered_words_and_is_what_adapt_starts_from():
+    words = render_words("synthetic", 3, 0, 50)
+    right = sum(
+        word.text.lower() == label.lower()
+        for word, label in zip(load().read(words.images), words.labels, strict=True)
+    )
+    assert right >= 38 and model_file("pretrained").stat().st_size <= 5_000_000
+    config = preset("adapt")
+    assert config.architecture == preset("hour").architecture == load().model.architecture
+    assert (config.start_from, config.warm_steps) == ("pretrained", 0)
+    assert preset("adapt", image_size="32x200").warm_steps and preset(start_from="pretrained") == config

@@ -39,6 +39,11 @@ class Data:
             self._open(Path(config.data).expanduser())
         if config.rendered_share and self._sources["labeled"] is not words:
             self._sources["rendered"] = words
+        if (config.fonts or config.words or config.backgrounds) and words not in self._sources.values():
+            raise StrcrError(
+                "labeled/ replaces the rendered words, so fonts, words and backgrounds would not be used. "
+                "To mix the two, set rendered_share, such as 0.75."
+            )
 
     def _open(self, root: Path) -> None:
         if not root.exists():

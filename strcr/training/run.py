@@ -75,11 +75,14 @@ class Run:
     ) -> None:
         """Make the folder this run's, unless it is already. The caller holds its lock."""
         if (self.folder / MANIFEST).exists():
-            if self.manifest["identity"] != identity:
+            if self.manifest["identity"] == identity:
+                return
+            # A run that failed before its first checkpoint, as for want of memory, has nothing to lose.
+            if self.finished or (self.folder / CHECKPOINT).exists():
                 raise StrcrError(
                     f"{self.folder} holds a different run ({self._difference(config)}). Use another folder."
                 )
-            return
+            vars(self).pop("manifest")
         manifest = {
             "format": RUN_FORMAT,
             "identity": identity,
