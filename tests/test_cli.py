@@ -120,7 +120,7 @@ def test_read_names_what_it_passes_over(reading, tmp_path, capsys, caplog):
     *_, row, photo = read_as_json(capsys, "crops", "gt.txt", "phone.HEIC", status=1)
     assert (row["path"], row["problem"]) == ("gt.txt, line 2", "no image file name")
     assert "converted" in photo["problem"]
-    assert "store/data.mdb are not read" in caplog.text
+    assert "crops/store are not read" in caplog.text
 
 
 def test_read_takes_an_lmdb_or_a_label_file(reading, tmp_path, capsys):

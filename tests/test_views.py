@@ -178,7 +178,8 @@ def test_every_view_draws_for_a_model_that_reads_nothing(case, tmp_path):
     if case == "bare":
         write_lmdb(tmp_path / "data" / "unlabeled", [*words(1, 20)[0], b"corrupt"])
         write_lmdb(tmp_path / "data" / "test" / "北京", [*words(2, 2)[0], b"corrupt"], ["北京", HOSTILE, "x"])
-        config = config.replace(data=tmp_path / "data", rectifier_width=0, cache_crops=0, threshold=0)
+        config = config.replace(data=tmp_path / "data", cache_crops=0, threshold=0)
+        config = config.replace(rectifier_width=0, rectifier_start="identity")
     runs, data = twins(config), Data(config)
     readers, crops = views.readers(runs, config), views.examples(data, 0, 2, config.image_size)
     gap, comparison = views.DomainGap(data, readers, 20, 0), views.Comparison(runs, data)
