@@ -8,7 +8,7 @@ export PYTHONPATH="$PWD${PYTHONPATH:+:$PYTHONPATH}" PYTHONUNBUFFERED=1
 status=0
 for part in ${@:-tests speed train}; do
   case $part in
-    tests) python3 -m pytest -q tests/test_cuda.py ;;
+    tests) python3 -m pytest -q tests/fast/test_cuda.py ;;
     speed) python3 -m benchmarks read step ${OUT:+--json "$OUT/gpu.json"} ;;
     train) time for twin in "" --supervised; do
         python3 -m strcr train --preset gpu ${DATA:+--data "$DATA"} $twin || status=1

@@ -7,7 +7,7 @@ from PIL import Image
 from tiny import pixels
 
 from benchmarks.baseline import PILLOW
-from strcr.augment import policies
+from strcr.augment import colour, policies
 from strcr.augment.policies import STRONG_COLOUR, STRONG_GEOMETRY, WEAK, augment
 
 BILINEAR = Image.Resampling.BILINEAR
@@ -79,7 +79,10 @@ def test_colour_operation_matches_pillow(operation):
     images = [image for image in kinds for _ in range(6)]
     for image, magnitude, view in zip(images, magnitudes, apply(operation, images, magnitudes), strict=True):
         expected = np.asarray(PILLOW[operation.name](Image.fromarray(image), magnitude))
-        np.testing.assert_allclose(view, expected, atol=TOLERANCE.get(operation.name, 1), rtol=0)
+        # We truncate a blend, and Pillow 13 rounds it: one level. A grey of exactly n + 0.5, which we round
+        # to even and Pillow rounds up, can add another.
+        is_tie = (image @ [299, 587, 114] % 1000 == 500) & (operation.function is colour.saturation)
+        assert (np.abs(view - expected) <= TOLERANCE.get(operation.name, 1) + is_tie[..., None]).all()
 
 
 @pytest.mark.parametrize("turn", [-0.05, 0, 0.02, 0.5])

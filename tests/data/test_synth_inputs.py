@@ -236,7 +236,7 @@ def test_the_fingerprint_follows_content_and_not_names(tmp_path: Path) -> None:
 def test_synth_writes_crops_of_their_own_shape_without_torch(tmp_path: Path) -> None:
     command = ["synth", str(tmp_path), "--count", "40", "--charset", "0123", "--set", "image_size=48x160"]
     script = f"import sys; from strcr.cli import main; sys.exit(main({command!r}) or 'torch' in sys.modules)"
-    subprocess.run([sys.executable, "-c", script], check=True, cwd=Path(__file__).parents[1])
+    subprocess.run([sys.executable, "-c", script], check=True, cwd=Path(__file__).parents[2])
     expected = render(40, charset="0123", image_size="48x160", rendering="harsh")
     images, labels = zip(*open_set(tmp_path).records(np.arange(40)), strict=True)
     widths, heights = zip(*(Image.open(io.BytesIO(image)).size for image in images), strict=True)

@@ -21,7 +21,7 @@ from strcr.training import learner
 from strcr.training.feed import feed, open_pools
 from strcr.training.ranks import Ranks
 
-STORED = Path(__file__).parent / "stored"
+STORED = Path(__file__).parents[1] / "stored"
 
 
 @pytest.fixture

@@ -48,7 +48,7 @@ def test_a_fresh_process_renders_the_same_words_without_torch() -> None:
     )
     output = subprocess.check_output(
         [sys.executable, "-c", script],
-        cwd=Path(__file__).parents[1],
+        cwd=Path(__file__).parents[2],
         env={**os.environ, "PYTHONHASHSEED": "7"},
         text=True,
     )

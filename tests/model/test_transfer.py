@@ -18,7 +18,7 @@ from strcr.model.file import load_model, save_model
 from strcr.model.transfer import carry_over
 from strcr.model.trba import TRBA
 
-FORMAT_1 = Path(__file__).parent / "stored/format1/finished"
+FORMAT_1 = Path(__file__).parents[1] / "stored/format1/finished"
 
 
 def header(path):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from strcr.workbench.reports.page import read_abstract
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 PUBLISHED = ROOT / "reports" / "published"
 
 

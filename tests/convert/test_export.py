@@ -101,7 +101,7 @@ def test_the_command_is_quiet_and_never_overwrites_unasked(tmp_path, capfd, monk
 
 
 def test_the_documented_example_runs_without_torch(tmp_path):
-    manual = (Path(__file__).parent.parent / "docs/reading.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs/reading.md").read_text(encoding="utf-8")
     [example] = [code for code in re.findall(r"```python\n(.*?)```", manual, re.S) if "onnxruntime" in code]
     model = lively_model()
     export_onnx(model, tmp_path / "model.onnx")

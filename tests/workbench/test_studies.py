@@ -71,7 +71,7 @@ def test_settings_that_make_two_arms_one_run_are_refused(home):
 
 
 def test_the_seventh_ablation_of_the_docs_runs(home):
-    page = (Path(__file__).parent.parent / "docs" / "ablations.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "ablations.md").read_text(encoding="utf-8")
     [code] = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     assert len(code.strip().splitlines()) <= 12
     exec(code.replace('"auto"', '"smoke"'), {})

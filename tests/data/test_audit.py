@@ -26,7 +26,7 @@ def scene(text, ink="#202040", paper="#d0c0a0", **style):
 
 
 def crop(text, **style):
-    return scene(text, **style).crop(tuple(BOX))
+    return scene(text, **style).crop(BOX.tolist())
 
 
 def encoded(image, kind="png", **options):
@@ -42,7 +42,7 @@ def found(crops, known):
 @pytest.fixture
 def leaky(tmp_path):
     """Test crop 2 is, altered, unlabeled crop 31. Validation has one picture under two labels."""
-    root, copy = tmp_path / "data", scene("Hotel").crop(tuple(BOX + 2)).resize((100, 32))
+    root, copy = tmp_path / "data", scene("Hotel").crop((BOX + 2).tolist()).resize((100, 32))
     write_lmdb(root / "unlabeled", [*words(1, 30)[0], encoded(copy, "jpeg", quality=50)])
     write_lmdb(root / "validation", [encoded(crop("Open"))] * 2, ["Open", HOSTILE])
     write_lmdb(root / "test" / "signs", [encoded(crop("Exit")), encoded(crop("Hotel"))], ["Exit", "Hotel"])
@@ -56,7 +56,7 @@ def leaky(tmp_path):
     st.integers(40, 95),
 )
 def test_an_altered_copy_is_found(shift, scale, brightness, quality):
-    copy = scene("Market").crop(tuple(BOX + shift))
+    copy = scene("Market").crop((BOX + shift).tolist())
     copy = ImageEnhance.Brightness(copy.resize([round(side * scale) for side in copy.size])).enhance(
         brightness
     )
