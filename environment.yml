@@ -1,4 +1,5 @@
-# From the checkout: conda env create -f environment.yml. Dependencies are listed in pyproject.toml.
+# From the checkout: conda env create -f environment.yml. pyproject.toml lists the dependencies, and
+# constraints.txt their tested versions.
 name: strcr
 channels:
   - conda-forge
@@ -7,4 +8,5 @@ dependencies:
   - python=3.11
   - pip
   - pip:
+      - --constraint constraints.txt
       - --editable .[dev]
