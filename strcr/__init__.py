@@ -4,9 +4,10 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from strcr.config import Config, preset
+    from strcr.config import Config
     from strcr.errors import StrcrError
     from strcr.evaluation.recognizer import Recognizer, load
+    from strcr.presets import preset
     from strcr.training.run import Run
     from strcr.training.train import train
 
@@ -14,7 +15,7 @@ __all__ = ["Config", "Recognizer", "Run", "StrcrError", "load", "preset", "train
 
 _HOMES = {
     "Config": "config",
-    "preset": "config",
+    "preset": "presets",
     "StrcrError": "errors",
     "Recognizer": "evaluation.recognizer",
     "Run": "training.run",

@@ -20,7 +20,7 @@ COMMANDS = {  # name: its module in strcr.commands, and its summary
     "export": ("export", "Write a model as ONNX."),
     "report": ("report", "Execute notebooks where needed, and export them as HTML."),
     "init": ("init", "Copy the notebooks into a folder."),
-    "settings": ("settings", "List every setting with its value in a preset."),
+    "settings": ("settings", "List a preset's settings, the most used first."),
 }
 
 

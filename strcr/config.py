@@ -1,4 +1,4 @@
-"""Every setting, and the presets. Defaults are the paper's; a preset lists what it changes."""
+"""Every setting, as plain values. Defaults are the paper's."""
 
 import dataclasses
 import difflib
@@ -19,6 +19,11 @@ HEIGHT, WIDTH = 32, 100
 PAPER_SIZE: Size = (HEIGHT, WIDTH)
 PRETRAINED = "pretrained"  # names the model that ships with strcr
 ASCII = " " + string.digits + string.ascii_letters + string.punctuation
+READING_ONLY = ("turn_tall",)  # settings that change no weight
+MOST_CHANGED = (
+    *("data", "start_from", "charset", "max_length", "image_size", "steps", "seed"),
+    *("learning_rate", "labeled_batch", "unlabeled_batch", "threshold", "device"),
+)
 
 
 def split_list(value: object) -> object:
@@ -62,6 +67,8 @@ _STRICT = ConfigDict(
 class Architecture:
     """The network. Stored inside every model file."""
 
+    network: Annotated[str, AnyCase] = "trba"
+    """The kind of recognizer."""
     charset: Annotated[str, Field(min_length=1, max_length=50_000)] = ASCII
     """Characters that the model can read."""
     max_length: Annotated[int, Field(gt=0, le=200)] = 25
@@ -194,7 +201,7 @@ class Recipe:
     precision: Precision = "auto"
     """`auto` is bf16 where the hardware has it."""
     tag: str = ""
-    """Free text in the run's identity. Change it to train anew after editing the code."""
+    """Free text in the run's identity. Change it to train anew."""
 
 
 @dataclass(frozen=True, config=_STRICT)
@@ -227,6 +234,8 @@ class Execution:
 class Config(Execution, Consistency, Recipe, Architecture):
     """All settings under one flat set of names."""
 
+    inherited: tuple[str, ...] = ()  # not a setting: those that `start_from` has yet to supply
+
     @pydantic.model_validator(mode="after")
     def _check_together(self) -> Self:
         if len(set(self.charset)) < len(self.charset) or not self.charset.isprintable():
@@ -237,27 +246,22 @@ class Config(Execution, Consistency, Recipe, Architecture):
 
     def replace(self, /, **settings: Any) -> "Config":
         """A copy with other settings, which may be given as text."""
-        known = dataclasses.asdict(self)
-        check_names("setting", settings, known)
+        check_names("setting", settings, self.settings())
         if not isinstance(settings.get("charset", ""), str):  # papermill has dropped any leading zero by now
             raise StrcrError("Give charset as text. With papermill, write -p settings charset=0123456789.")
-        if settings.get("start_from") and not settings.keys() >= set(_names(Architecture)):
-            settings = _going_on_from(settings) | settings
+        supplied = (*_names(Architecture), "warm_steps") if settings.get("start_from") else self.inherited
+        inherited = tuple(name for name in supplied if name not in settings)
         try:
-            return Config(**(known | settings))
+            return Config(**self.settings() | settings, inherited=inherited)
         except pydantic.ValidationError as error:
             raise StrcrError(explain("setting", error)) from None
+
+    def settings(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for group in _GROUPS for name in _names(group)}
 
     @property
     def architecture(self) -> Architecture:
         return Architecture(**{name: getattr(self, name) for name in _names(Architecture)})
-
-    @classmethod
-    def meanings(cls) -> dict[str, str]:
-        """What each setting does."""
-        groups = (Architecture, Recipe, Consistency, Execution)
-        schemas = [pydantic.TypeAdapter(group).json_schema()["properties"] for group in groups]
-        return {name: field["description"] for schema in schemas for name, field in schema.items()}
 
     def supervised_twin(self) -> "Config":
         """The same seed, steps, optimizer and labeled batches, without the unlabeled branch."""
@@ -277,31 +281,31 @@ class Config(Execution, Consistency, Recipe, Architecture):
         )
 
     def effective_settings(self) -> dict[str, Any]:
-        """The settings that can affect the weights: runs that agree on them, and on data, are one run."""
-        ignored = {
-            *_names(Execution),
-            "rendered_words",
-            "simulated_words",
-        }  # these show in the data's content
+        """The settings that can affect the model: runs that agree on them, data and code are one run."""
+        ignored = {*_names(Execution), "rendered_words", "simulated_words"}  # the counts show in the data
         if not self.consistency:
             ignored.update(_names(Consistency))
         if not self.warm_steps:
             ignored.update(["warm_batch", "warm_optimizer", "warm_schedule", "warm_learning_rate"])
-        return {name: value for name, value in dataclasses.asdict(self).items() if name not in ignored}
+        return {name: value for name, value in self.settings().items() if name not in ignored}
+
+    @staticmethod
+    def groups() -> dict[str, dict[str, str]]:
+        """Under each group's heading, what its settings do."""
+        schemas = [pydantic.TypeAdapter(group).json_schema() for group in _GROUPS]
+        return {
+            schema["description"]: {
+                name: field["description"] for name, field in schema["properties"].items()
+            }
+            for schema in schemas
+        }
+
+    @staticmethod
+    def meanings() -> dict[str, str]:
+        return {name: meaning for group in Config.groups().values() for name, meaning in group.items()}
 
 
-def _going_on_from(settings: dict[str, Any]) -> dict[str, Any]:
-    """What a start model supplies, unless the settings say otherwise."""
-    from strcr.model.file import load_model  # here, since it brings in torch
-
-    try:
-        architecture = load_model(str(settings["start_from"])).architecture
-    except StrcrError as error:
-        raise StrcrError(f"Bad setting start_from: {error}") from None
-    has_much_to_learn = (
-        set(settings.get("charset", "")) - set(architecture.charset) or "image_size" in settings
-    )
-    return dataclasses.asdict(architecture) | ({} if has_much_to_learn else {"warm_steps": 0})
+_GROUPS = (Architecture, Recipe, Consistency, Execution)
 
 
 def _names(group: type) -> list[str]:
@@ -334,127 +338,3 @@ def explain(kind: str, error: pydantic.ValidationError) -> str:
     if not first["loc"]:
         return f"Bad {kind}: {first['msg'].removeprefix('Value error, ')}."
     return f"Bad {kind} {first['loc'][0]}={first['input']!r}: {first['msg']}."
-
-
-_SHORT = Config().replace(
-    ctc_head=True,
-    turn_tall=True,
-    normalisation="ink",
-    rectifier_start="ink",
-    rectifier_rate=0.1,
-    initialisation="torch",
-    rendering="harsh",
-    schedule="linear",
-    warm_schedule="linear",
-    rise=0.05,
-    weight_decay=0.05,
-    optimizer="muon",
-    warm_optimizer="muon",
-    joint_batch=True,
-    ema_decay=0.995,
-    alignment_form="covariance",
-    alignment_weight=5,
-    checkpoint_seconds=20,
-)
-_QUICK = _SHORT.replace(
-    rectifier_width=0,
-    stem=(32,),
-    stem_stride=2,
-    channels=(32, 64, 128, 128),
-    blocks=(0, 1, 1, 0),
-    lstm_layers=1,
-    hidden=128,
-    rendered_words=60_000,
-    labeled_augment="none",
-    warm_steps=650,
-    warm_batch=64,
-    warm_learning_rate=1e-2,
-    steps=1300,
-    learning_rate=2.5e-3,
-    ema_decay=0.99,
-    labeled_batch=12,
-    unlabeled_batch=96,
-    threshold=0.3,
-    consistency_weight=3,
-    validations=5,
-)
-_HOUR = _QUICK.replace(
-    channels=(32, 96, 160, 160),
-    hidden=192,
-    rendered_words=500_000,
-    warm_steps=1500,
-    steps=11_000,
-    learning_rate=4e-3,
-    labeled_batch=64,
-    unlabeled_batch=40,
-    ema_decay=0.995,
-    threshold=0.5,
-    consistency_weight=1.5,
-    validations=12,
-    checkpoint_seconds=60,
-)
-_GPU = _SHORT.replace(
-    rectifier_width=32,
-    channels=(64, 128, 256, 256),
-    blocks=(1, 1, 2, 1),
-    rendered_words=600_000,
-    warm_steps=4000,
-    warm_batch=384,
-    warm_learning_rate=3e-3,
-    steps=2500,
-    labeled_batch=256,
-    unlabeled_batch=256,
-    learning_rate=1e-3,
-    validations=10,
-)
-
-PRESETS: dict[str, Config] = {
-    "smoke": _QUICK.replace(
-        rectifier_width=2,
-        rectifier_stride=2,
-        stem=(8,),
-        channels=(8, 8, 16, 16),
-        blocks=(0, 0, 1, 0),
-        hidden=16,
-        warm_steps=6,
-        warm_batch=8,
-        steps=4,
-        labeled_batch=8,
-        unlabeled_batch=8,
-        rendered_words=200,
-        simulated_words=200,
-        validations=2,
-    ),
-    "quick": _QUICK,
-    "hour": _HOUR,
-    "adapt": _HOUR.replace(
-        rendered_words=50_000,
-        warm_steps=800,  # taken only for new characters or another image size
-        warm_learning_rate=5e-3,
-        steps=600,
-        learning_rate=4e-4,
-        labeled_batch=48,
-        unlabeled_batch=48,
-        validations=4,
-        checkpoint_seconds=20,
-    ),
-    "gpu": _GPU,
-    "paper": Config(),
-}
-
-
-def preset(name: str | None = None, /, **settings: object) -> Config:
-    """A preset with some settings changed.
-
-    With no name: `adapt` if there is a model to start from, else `gpu` on CUDA and `quick` on a CPU.
-    """
-    chosen = str(name or "auto").strip().lower()
-    if chosen == "adapt" or (chosen == "auto" and settings.get("start_from")):
-        chosen, settings["start_from"] = "adapt", settings.get("start_from") or PRETRAINED
-    elif chosen == "auto":
-        import torch
-
-        on_gpu = torch.cuda.is_available() and PRESETS["quick"].replace(**settings).device != "cpu"
-        chosen = "gpu" if on_gpu else "quick"
-    check_names("preset", [chosen], PRESETS)
-    return PRESETS[chosen].replace(**settings)

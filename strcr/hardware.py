@@ -81,4 +81,4 @@ def _has_native_bf16(device: torch.device) -> bool:
     # Emulated bf16 is slower than fp32.
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
-    return bool(torch.cpu._is_avx512_bf16_supported())
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from tiny import TINY
 
 from strcr import Config, StrcrError, preset
-from strcr.config import PRESETS, parse_assignments
+from strcr.config import parse_assignments
 from strcr.hardware import Hardware
+from strcr.presets import PRESETS
 
 PAPER = {
     "labeled_batch": 384,

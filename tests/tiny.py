@@ -8,9 +8,9 @@ import torch
 from conftest import png, write_lmdb
 from safetensors.torch import load_file
 
-from strcr.config import preset
 from strcr.hardware import Hardware
 from strcr.model.trba import TRBA
+from strcr.presets import preset
 
 PAD, UNKNOWN, START, END, SPACE = range(5)
 CPU = Hardware(torch.device("cpu"), bf16=False)
@@ -97,7 +97,7 @@ def _lively_model(architecture):
         columns = model.encode(crops(12))
         for bias in np.linspace(-3, 3, 13):
             model.decoder.classifier.bias[END] = bias
-            rows = model.decoder.read(columns, architecture.max_length + 1).tokens.tolist()
+            rows = model.read(columns).tokens.tolist()
             lengths = [row.index(END) for row in rows if END in row and row[0] != END]
             if len(set(lengths)) >= 3 and 6 <= len(lengths) < len(rows):
                 return model

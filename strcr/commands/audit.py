@@ -5,7 +5,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from strcr.commands import options
-from strcr.config import parse_assignments, preset
+from strcr.config import parse_assignments
+from strcr.presets import preset
 
 
 def add_arguments(parser: ArgumentParser) -> None:

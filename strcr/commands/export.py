@@ -23,8 +23,8 @@ def run(arguments: Namespace) -> int:
     if not (find_spec("onnx") and find_spec("onnxruntime")):
         raise StrcrError("Exporting needs onnx and onnxruntime: pip install 'strcr[export]'.")
 
-    from strcr.model.export import export_onnx
-    from strcr.model.file import load_model
+    from strcr.convert.export import export_onnx
+    from strcr.convert.loading import load_model
 
     model = load_model(arguments.model)
     out.parent.mkdir(parents=True, exist_ok=True)

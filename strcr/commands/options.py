@@ -3,7 +3,8 @@
 from argparse import ArgumentParser, ArgumentTypeError
 from pathlib import Path
 
-from strcr.config import PRESETS, PRETRAINED
+from strcr.config import PRETRAINED
+from strcr.presets import PRESETS
 
 
 def add_preset(parser: ArgumentParser) -> None:

@@ -3,7 +3,8 @@
 from argparse import ArgumentParser, Namespace
 
 from strcr.commands import options
-from strcr.config import preset
+from strcr.config import MOST_CHANGED
+from strcr.presets import preset
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -12,6 +13,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     config = preset(arguments.preset)
-    for name, meaning in config.meanings().items():
-        print(f"{name}={getattr(config, name)!r}\n    {meaning}")
+    meanings = config.meanings()
+    groups = {
+        heading: [n for n in names if n not in MOST_CHANGED] for heading, names in config.groups().items()
+    }
+    for heading, names in {"What people change first.": MOST_CHANGED, **groups}.items():
+        print(f"# {heading}")
+        print("".join(f"{name}={getattr(config, name)!r}\n    {meanings[name]}\n" for name in names))
     return 0

@@ -3,8 +3,9 @@
 from argparse import ArgumentParser, Namespace
 
 from strcr.commands import options
-from strcr.config import parse_assignments, preset
+from strcr.config import parse_assignments
 from strcr.errors import StrcrError
+from strcr.presets import preset
 
 
 def add_arguments(parser: ArgumentParser) -> None:

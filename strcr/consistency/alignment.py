@@ -4,13 +4,15 @@ import torch
 from torch import Tensor
 
 from strcr.charset import FIRST_CHARACTER
-from strcr.model.decoder import confidence
+from strcr.consistency.online import Branch
+from strcr.model.network import confidence
 
 
 @torch.no_grad()
-def confident_characters(logits: Tensor, tokens: Tensor, steps: Tensor, threshold: float) -> Tensor:
+def confident_characters(branch: Branch, threshold: float) -> Tensor:
     """[N, T]: the characters, without special tokens, of crops that the online model is sure of."""
-    return steps & (tokens >= FIRST_CHARACTER) & (confidence(logits, steps) >= threshold)[:, None]
+    is_sure = confidence(branch.logits, branch.steps) >= threshold
+    return branch.steps & (branch.tokens >= FIRST_CHARACTER) & is_sure[:, None]
 
 
 def alignment_loss(
@@ -18,12 +20,13 @@ def alignment_loss(
 ) -> Tensor:
     """Glimpses [N, T, d] with masks [N, T]. Zero unless both domains have two characters or more."""
     width = labeled.shape[2]
-    gap = _spread(labeled, labeled_mask, form) - _spread(unlabeled, unlabeled_mask, form)
+    gap = _covariance(labeled, labeled_mask, form) - _covariance(unlabeled, unlabeled_mask, form)
     scale = 4 * width**4 if form == "scatter" else 4 * width**2
     return gap.square().sum() / float(scale) * ((labeled_mask.sum() > 1) & (unlabeled_mask.sum() > 1))
 
 
-def _spread(glimpses: Tensor, mask: Tensor, form: str) -> Tensor:
+def _covariance(glimpses: Tensor, mask: Tensor, form: str) -> Tensor:
+    """The released code's `scatter` is not divided by the count."""
     rows, weights, count = glimpses.flatten(0, 1), mask.reshape(-1, 1), mask.sum()
     centred = (rows - (rows * weights).sum(0) / count.clamp(min=1)) * weights
     scatter = centred.T @ centred

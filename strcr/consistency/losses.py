@@ -1,15 +1,9 @@
-"""The supervised and consistency losses. Logits are [N, T, classes]; masks multiply."""
+"""The consistency loss. Logits are [N, T, classes]; masks multiply."""
 
 from torch import Tensor
 from torch.nn import functional
 
-from strcr.charset import PAD
 from strcr.consistency.target import PseudoLabels
-
-
-def supervised_loss(logits: Tensor, tokens: Tensor) -> Tensor:
-    """Cross-entropy, averaged over the steps up to and including each end token."""
-    return functional.cross_entropy(logits.flatten(0, 1), tokens.flatten(), ignore_index=PAD)
 
 
 def sharpen(logits: Tensor, temperature: float) -> Tensor:

@@ -15,14 +15,14 @@ import torch
 from torch import Tensor
 
 from strcr.config import PAPER_SIZE, PRETRAINED, Config
+from strcr.convert.loading import load_model
 from strcr.data.crops import Crops, Pixels, decode_all
 from strcr.data.image_files import find_images
 from strcr.data.images import ImageSource
+from strcr.fast import freeze
+from strcr.fast.graphs import GpuReader
 from strcr.hardware import Hardware
-from strcr.model.decoder import Reading
-from strcr.model.file import load_model
-from strcr.model.graphs import GpuReader
-from strcr.model.trba import TRBA
+from strcr.model.network import Network, Reading
 
 Images = ImageSource | Iterable[ImageSource | None]
 
@@ -47,12 +47,12 @@ def as_tensor(images: Pixels, device: torch.device) -> Tensor:
 
 
 class Recognizer:
-    def __init__(self, model: TRBA, hardware: Hardware, *, in_place: bool = False) -> None:
+    def __init__(self, model: Network, hardware: Hardware, *, in_place: bool = False) -> None:
         """Works on a copy of the model, unless `in_place`, which leaves it unfit for anything else."""
         self.hardware = hardware
-        self.model = (model if in_place else copy.deepcopy(model)).freeze(hardware)
-        self._gpu = GpuReader(self.model, hardware)
-        self.image_size = model.architecture.image_size
+        self.model = freeze(model if in_place else copy.deepcopy(model), hardware)
+        self._gpu = GpuReader(self.model)
+        self.image_size, self.turn_tall = model.architecture.image_size, model.architecture.turn_tall
         paper_crops = 128 if hardware.device.type == "cpu" else 1024
         self.batch_size = max(1, paper_crops * math.prod(PAPER_SIZE) // math.prod(self.image_size))
 
@@ -91,7 +91,7 @@ class Recognizer:
 
     def read_upright(self, crops: Crops) -> tuple[list[Word], Pixels]:
         """Each crop's word, and the crop the way up that it was read."""
-        turned = crops.turned if self.model.architecture.turn_tall else {}
+        turned = crops.turned if self.turn_tall else {}
         ways = [(row, way) for row, image in turned.items() for way in (image, image[::-1, ::-1])]
         images = np.concatenate([crops.images, *(way[None] for _, way in ways)])
         words: list[Word] = []
@@ -106,11 +106,8 @@ class Recognizer:
 
     def words(self, reading: Reading) -> list[Word]:
         texts = self.model.charset.decode(reading.tokens.tolist())
-        by_step = reading.logits.softmax(2).amax(2).tolist()
-        return [
-            Word(text, math.prod(steps[: len(text) + 1]), None, tuple(steps[: len(text)]))
-            for text, steps in zip(texts, by_step, strict=True)
-        ]
+        rows = zip(texts, reading.confidence.tolist(), reading.probabilities.tolist(), strict=True)
+        return [Word(text, confidence, None, tuple(steps[: len(text)])) for text, confidence, steps in rows]
 
     def inspect(self, images: Pixels) -> Reading:
         """Everything that the decoder computes for one batch: logits, tokens and attention."""
@@ -118,7 +115,7 @@ class Recognizer:
         if crops.is_cuda:
             return self._gpu.read(crops)
         with torch.inference_mode():
-            return self.model.forward(crops, self.hardware.bf16)
+            return self.model.forward(crops)
 
 
 def _each_image(images: Images) -> Iterator[ImageSource | None]:

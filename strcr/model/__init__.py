@@ -1,1 +1,1 @@
-"""TRBA: thin-plate-spline rectifier, ResNet, BiLSTM and attention decoder."""
+"""The `Network` interface, the recognizers behind it, and the model file."""

@@ -1,4 +1,4 @@
-"""The model file: weights, architecture and charset in one safetensors file."""
+"""The model file: weights, kind of network, architecture and charset in one safetensors file."""
 
 import dataclasses
 import json
@@ -10,16 +10,15 @@ import safetensors.torch
 
 from strcr.config import PRETRAINED, Architecture
 from strcr.errors import StrcrError
-from strcr.model.authors import load_checkpoint
-from strcr.model.blank import blank_model
-from strcr.model.trba import TRBA
+from strcr.model.kinds import blank_network
+from strcr.model.network import Network
 from strcr.storage import atomic_write, check_format
 
 MODEL = "model.safetensors"  # its name in a run's folder
-MODEL_FORMAT = 3  # earlier ones lack some settings, whose defaults apply
+MODEL_FORMAT = 4  # earlier ones lack some settings, whose defaults apply: their network is TRBA
 
 
-def save_model(model: TRBA, path: Path) -> None:
+def save_model(model: Network, path: Path) -> None:
     header = {"format": MODEL_FORMAT, "architecture": dataclasses.asdict(model.architecture)}
     weights = {name: tensor.cpu().contiguous() for name, tensor in model.state_dict().items()}
     with atomic_write(path) as file:
@@ -38,19 +37,14 @@ def model_file(model: str | os.PathLike[str]) -> Path:
     return path / MODEL if path.is_dir() else path
 
 
-def load_model(model: str | os.PathLike[str]) -> TRBA:
-    """From a run, a run's folder, a model file or a checkpoint of the paper's authors."""
-    path = model_file(model)
-    try:
-        weights = safetensors.torch.load_file(path)
-    except safetensors.SafetensorError:
-        return load_checkpoint(path).eval()
+def read_model_file(path: Path) -> Network:
+    """Raises SafetensorError if the file is in another format."""
     with safetensors.safe_open(path, "pt") as file:
         try:
             header = json.loads((file.metadata() or {})["strcr"])
             check_format(path, header["format"], MODEL_FORMAT)
-            network = blank_model(Architecture(**header["architecture"]))
-            network.load_state_dict(weights)
+            network = blank_network(Architecture(**header["architecture"]))
+            network.load_state_dict(safetensors.torch.load_file(path))
         except (KeyError, TypeError, ValueError, RuntimeError):
             raise StrcrError(f"{path} is not a strcr model file, or is damaged.") from None
-    return network.eval()
+    return network

@@ -57,8 +57,9 @@ def feed(
         streams = {}
         for pool in pools:
             first = first_step + (pool.role != "unlabeled") * warmed
-            resident = hardware.device.type == "cuda" and isinstance(pool.crops, CachedSet)
-            gather = Resident(pool.crops.images, hardware) if resident else None  # type: ignore[attr-defined]
+            gather = None
+            if hardware.device.type == "cuda" and isinstance(pool.crops, CachedSet):
+                gather = DeviceCache(pool.crops.images, hardware)
             stream = pool.batches(sizes[pool.role], first, ranks.shard, gather)
             streams[pool.role] = stack.enter_context(contextlib.closing(stream))
         while True:
@@ -74,7 +75,7 @@ def _joined(batches: Sequence[Batch], hardware: Hardware) -> Batch:
     return Batch(pixels, np.concatenate(aspects), np.concatenate(tokens), sum(skipped, Counter[str]()))
 
 
-class Resident:
+class DeviceCache:
     """Gathers crops from a copy on the GPU, if that fits; otherwise on the host, which runs steps ahead."""
 
     def __init__(self, images: Pixels, hardware: Hardware) -> None:

@@ -7,14 +7,19 @@ import torch
 from torch import Tensor, nn
 
 from strcr.augment.policies import Draws, apply_draws, draw
+from strcr.charset import PAD
 from strcr.config import Config
-from strcr.consistency.objective import Views, objective
+from strcr.consistency.objective import objective, supervised_objective
+from strcr.consistency.online import OnlinePass, Views, follow_both
 from strcr.consistency.target import TargetModel
 from strcr.data.batches import Batch
 from strcr.errors import StrcrError
+from strcr.fast import accelerate
+from strcr.fast.graphs import compile_backbone, recorded
 from strcr.hardware import Hardware
-from strcr.model.graphs import recorded
-from strcr.model.trba import TRBA
+from strcr.model.kinds import new_network
+from strcr.model.network import Network
+from strcr.training.joint_batch import follow_jointly, follow_kept_jointly
 from strcr.training.optimizers import build_optimizers, learning_rate
 from strcr.training.ranks import Ranks
 
@@ -25,7 +30,7 @@ class Diverged(StrcrError):
     """The loss or its gradient is no longer finite."""
 
 
-class Unseen(NamedTuple):
+class ViewSource(NamedTuple):
     """What one view is made from."""
 
     images: Tensor  # uint8 [N, H, W, 3]
@@ -36,30 +41,43 @@ class Unseen(NamedTuple):
 class Loss(nn.Module):
     """From stored crops to the loss. As one module of tensors, it can be recorded and put under DDP."""
 
-    def __init__(self, online: TRBA, target: TargetModel | None, config: Config, hardware: Hardware) -> None:
+    def __init__(
+        self, online: Network, target: TargetModel | None, config: Config, hardware: Hardware
+    ) -> None:
         super().__init__()
         self.online, self.target, self.config, self.hardware = online, target, config, hardware
         self.policies = (config.labeled_augment, config.target_augment, config.online_augment)
+        joint = follow_jointly if hardware.fixed_shapes else follow_kept_jointly
+        self.online_pass: OnlinePass = joint if config.joint_batch else follow_both
 
-    def forward(self, tokens: Tensor, *sources: Unseen) -> dict[str, Tensor]:
+    def forward(self, tokens: Tensor, *sources: ViewSource) -> dict[str, Tensor]:
         labeled, *unlabeled = (
             apply_draws(policy, images.permute(0, 3, 1, 2), aspects, draws, self.hardware.fixed_shapes)
             for policy, (images, aspects, draws) in zip(self.policies, sources, strict=False)
         )
-        views = Views(labeled, tokens.long(), *unlabeled)
-        terms = objective(self.online, self.target, views, self.config, self.hardware)
+        if self.target:
+            views = Views(labeled, tokens.long(), *unlabeled)
+            terms = objective(self.online, self.target, views, self.config, self.online_pass)
+        else:
+            terms = supervised_objective(self.online, labeled, tokens.long(), self.config)
         return {name: term if name == "loss" else term.detach() for name, term in terms.items()}
 
 
 class Learner:
     def __init__(
-        self, config: Config, hardware: Hardware, start: TRBA | None = None, ranks: Ranks | None = None
+        self, config: Config, hardware: Hardware, start: Network | None = None, ranks: Ranks | None = None
     ) -> None:
         self.config, self.hardware, self.ranks = config, hardware, ranks or Ranks()
-        self.online = (start or _fresh_model(config)).place(hardware.device).train()
-        # DDP and CUDA graphs expect a gradient for every weight that asks for one.
-        self.online.decoder.projection.requires_grad_(config.consistency and config.projection)
+        start = start or new_network(config.architecture, config.seed, config.initialisation == "kaiming")
+        self.online = accelerate(start, hardware).train()
+        for weight in self.online.parameter_groups().projection:
+            # DDP and CUDA graphs expect a gradient for every weight that asks for one.
+            weight.requires_grad_(config.consistency and config.projection)
         self.target = TargetModel(self.online, config.ema_decay) if config.consistency else None
+        if self.target:
+            accelerate(
+                self.target.model, hardware
+            )  # a copy loses the single block of weights that cuDNN wants
         self._optimizers = build_optimizers(self.online, config, hardware.dtype)
         self._weights = list(self.online.parameters())
         self._statistics = self.online.statistics()
@@ -70,7 +88,7 @@ class Learner:
 
         Returns the named diagnostics, on the device.
         """
-        inputs = self._inputs(step, labeled, unlabeled)
+        inputs = self.inputs(step, labeled, unlabeled)
         if self._loss is None:
             self._loss = self._prepare_loss(inputs)
         terms = self._loss(*inputs)
@@ -86,20 +104,22 @@ class Learner:
             self.target.update()
         return dict(zip(terms, torch.stack(list(terms.values())).detach(), strict=True))
 
-    def _inputs(self, step: int, labeled: Batch, unlabeled: Batch | None) -> tuple[Any, ...]:
+    def inputs(self, step: int, labeled: Batch, unlabeled: Batch | None) -> tuple[Any, ...]:
+        """The arguments of `Loss`, on the device."""
         config, upload = self.config, self.hardware.upload
         branches = [(labeled, [config.labeled_augment])]
         if unlabeled:
             branches.append((unlabeled, [config.target_augment, config.online_augment]))
-        sources: list[Unseen] = []
+        sources: list[ViewSource] = []
         for batch, policies in branches:
             images, aspects = upload(batch.images), upload(batch.aspects)
             for policy in policies:
                 # Each view has its own draws, so a supervised twin sees the very same labeled views.
                 seed = [config.seed, 2, len(sources), config.warm_steps + step, self.ranks.rank]
                 draws = draw(policy, len(images), np.random.default_rng(seed))
-                sources.append(Unseen(images, aspects, Draws(*map(upload, draws))))
-        return upload(labeled.tokens), *sources
+                sources.append(ViewSource(images, aspects, Draws(*map(upload, draws))))
+        longest = None if self.hardware.fixed_shapes else (labeled.tokens != PAD).sum(1).max()
+        return upload(labeled.tokens[:, :longest]), *sources
 
     def _prepare_loss(self, inputs: tuple[Any, ...]) -> nn.Module:
         config, device = self.config, self.hardware.device
@@ -108,13 +128,14 @@ class Learner:
         loss: nn.Module = Loss(self.online, self.target, config, self.hardware)
         if self._should_compile():
             for model in [self.online, self.target.model] if self.target else [self.online]:
-                model.backbone.compile(dynamic=False)
+                compile_backbone(model)
         if device.type == "cuda" and self.hardware.fixed_shapes and config.launch != "eager":
             torch.autograd.graph.set_warn_on_accumulate_grad_stream_mismatch(False)  # graphs have their own
             buffers = list(self.online.buffers())
             before = [buffer.clone() for buffer in buffers]
             loss = recorded(loss, inputs, device)
-            torch._foreach_copy_(buffers, before)  # the trial passes have moved BatchNorm's statistics
+            for buffer, values in zip(buffers, before, strict=True):
+                buffer.copy_(values)  # the trial passes have moved BatchNorm's statistics
         return nn.parallel.DistributedDataParallel(loss) if self.ranks.count > 1 else loss
 
     def _should_compile(self) -> bool:
@@ -136,12 +157,3 @@ class Learner:
             self.target.model.load_state_dict(state["target"])
         for optimizer, saved in zip(self._optimizers, state["optimizers"], strict=True):
             optimizer.load_state_dict(saved)
-
-
-def _fresh_model(config: Config) -> TRBA:
-    with torch.random.fork_rng(devices=[]):  # leave the caller's random numbers alone
-        torch.default_generator.manual_seed(config.seed)
-        model = TRBA(config.architecture)
-        if config.initialisation == "kaiming":
-            model.initialise_kaiming()
-    return model

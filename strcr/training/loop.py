@@ -18,10 +18,7 @@ from torch import Tensor
 from strcr.data.batches import Pool
 from strcr.data.crops import CropSet
 from strcr.errors import StrcrError
-from strcr.evaluation.recognizer import Recognizer
-from strcr.evaluation.scoring import Results, evaluate
 from strcr.model.file import MODEL, save_model
-from strcr.model.trba import TRBA
 from strcr.progress import progress_bar
 from strcr.storage import atomic_write, check_format, write_json
 from strcr.training.feed import feed
@@ -29,6 +26,7 @@ from strcr.training.interrupts import held_interrupts
 from strcr.training.learner import Diverged, Learner
 from strcr.training.optimizers import learning_rate
 from strcr.training.run import CHECKPOINT, METRICS, RUN_FORMAT, SUMMARY, Run
+from strcr.training.validation import score_pseudo_labels, score_validation
 
 LOG_LINES = 200  # whatever the length of the run, so that logs and plots stay small
 RUN_AHEAD = 50  # steps that the host may queue before it looks at their losses
@@ -123,35 +121,17 @@ class Loop:
     def _validate(self) -> dict[str, float]:
         if self.validation is None or not self.ranks.leads:
             return {}
-        pooled = self._read_validation(self.learner.online).pooled
-        scores = {
-            "validation_accuracy": pooled.accuracy.value,
-            "validation_one_minus_ned": pooled.one_minus_ned.value,
-        }
-        if pooled.accuracy.value >= (self.at.best_accuracy or 0):
-            self.at.best_accuracy, self.at.best_step = pooled.accuracy.value, self.at.step
-            weights = self.learner.online.state_dict()
-            self.at.best_weights = {name: weight.to("cpu", copy=True) for name, weight in weights.items()}
-        if self.learner.target:
-            outcomes = self._read_validation(self.learner.target.model).outcomes
-            kept = [
-                outcome.correct
-                for outcome in outcomes
-                if outcome.confidence >= self.config.threshold
-                and 0 < len(outcome.text) <= self.config.max_length
-            ]
-            scores |= {
-                "pseudo_labels": len(outcomes),
-                "pseudo_labels_kept": len(kept),
-                "pseudo_labels_right": sum(kept),
-            }
+        at, learner = self.at, self.learner
+        scores = score_validation(learner.online, self.validation, self.config, learner.hardware)
+        if scores["validation_accuracy"] >= (at.best_accuracy or 0):
+            at.best_accuracy, at.best_step = scores["validation_accuracy"], at.step
+            weights = learner.online.state_dict()
+            at.best_weights = {name: weight.to("cpu", copy=True) for name, weight in weights.items()}
+        if learner.target:
+            scores |= score_pseudo_labels(
+                learner.target.model, self.validation, self.config, learner.hardware
+            )
         return scores
-
-    def _read_validation(self, model: TRBA) -> Results:
-        assert self.validation is not None
-        return evaluate(
-            Recognizer(model, self.learner.hardware), {"validation": self.validation}, self.config.protocol
-        )
 
     def _log(self, scores: dict[str, float]) -> dict[str, float]:
         at = self.at

@@ -4,10 +4,9 @@ import math
 from typing import Any
 
 import torch
-from torch import nn
 
 from strcr.config import Config
-from strcr.model.trba import TRBA
+from strcr.model.network import Network
 from strcr.training.muon import Muon
 
 START_SHARE = 1 / 20
@@ -27,10 +26,10 @@ def learning_rate(config: Config, step: int) -> float:
     return config.learning_rate * (low + (1 - low) * height)
 
 
-def build_optimizers(model: TRBA, config: Config, dtype: torch.dtype) -> list[torch.optim.Optimizer]:
+def build_optimizers(model: Network, config: Config, dtype: torch.dtype) -> list[torch.optim.Optimizer]:
     """Each parameter group has a `scale`, by which the learning rate is multiplied."""
-    rectifier = list(model.rectifier.parameters()) if model.rectifier else []
-    hidden = _hidden_matrices(model) if config.optimizer == "muon" else []
+    special = model.parameter_groups()
+    rectifier, hidden = special.rectifier, special.hidden_matrices if config.optimizer == "muon" else []
     taken = {*rectifier, *hidden}
     groups: list[dict[str, Any]] = [
         {"params": [weight for weight in model.parameters() if weight not in taken], "scale": 1.0},
@@ -44,9 +43,3 @@ def build_optimizers(model: TRBA, config: Config, dtype: torch.dtype) -> list[to
     return (
         [adamw, Muon([{"params": hidden, "scale": 1.0}], config.weight_decay, dtype)] if hidden else [adamw]
     )
-
-
-def _hidden_matrices(model: TRBA) -> list[nn.Parameter]:
-    decoder = model.decoder
-    inner = nn.ModuleList([model.backbone, model.sequence, decoder.key, decoder.query, decoder.cell])
-    return [weight for weight in inner.parameters() if weight.ndim > 1]

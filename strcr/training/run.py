@@ -1,6 +1,5 @@
 """The run folder: what a training leaves behind, and how it is read."""
 
-import dataclasses
 import json
 import platform
 from dataclasses import dataclass
@@ -12,11 +11,10 @@ from typing import Any
 from strcr.config import Config
 from strcr.errors import StrcrError
 from strcr.evaluation.scoring import Outcome, Results
-from strcr.hardware import Hardware
 from strcr.model.file import MODEL
 from strcr.storage import atomic_write, check_format, runs_folder, write_json
 
-RUN_FORMAT = 3  # earlier ones lack some settings, whose defaults apply
+RUN_FORMAT = 4  # earlier ones lack some settings, whose defaults apply, and the probe of the code
 MANIFEST, METRICS, CHECKPOINT = "run.json", "metrics.jsonl", "checkpoint.pt"
 SUMMARY, RESULTS, READINGS = "summary.json", "results.json", "readings.jsonl"
 LIBRARIES = ("strcr", "torch", "numpy", "pillow", "lmdb", "opencv-python-headless")
@@ -31,13 +29,13 @@ class Run:
 
     @cached_property
     def manifest(self) -> dict[str, Any]:
-        """Identity, settings, data fingerprints, versions and hardware."""
+        """Identity, settings, data fingerprints, the probe of the code, versions and hardware."""
         return self._json(MANIFEST)
 
     @cached_property
     def config(self) -> Config:
-        # With every setting given, the start model is not consulted: it may have changed or gone.
-        return Config().replace(**dataclasses.asdict(Config()) | self.manifest["settings"])
+        # With every setting given, the start model has none to supply: it may have changed or gone.
+        return Config().replace(**Config().settings() | self.manifest["settings"])
 
     @property
     def simulated(self) -> bool:
@@ -71,29 +69,15 @@ class Run:
         lines = (self.folder / READINGS).read_bytes().splitlines()
         return Results(protocol, [Outcome(**json.loads(line)) for line in lines])
 
-    def claim(
-        self, identity: str, config: Config, fingerprints: dict[str, str], hardware: Hardware, processes: int
-    ) -> None:
-        """Make the folder this run's, unless it is already. The caller holds its lock."""
-        if (self.folder / MANIFEST).exists():
-            if self.manifest["identity"] == identity:
-                return
-            # A run that failed before its first checkpoint, as for want of memory, has nothing to lose.
-            if self.finished or (self.folder / CHECKPOINT).exists():
-                raise StrcrError(
-                    f"{self.folder} holds a different run ({self._difference(config)}). Use another folder."
-                )
-            vars(self).pop("manifest")
-        manifest = {
-            "format": RUN_FORMAT,
-            "identity": identity,
-            "settings": dataclasses.asdict(config),
-            "data": fingerprints,
-            "simulated": config.data is None,
-            "hardware": f"{processes} × {hardware}" if processes > 1 else str(hardware),
-            "versions": library_versions(),
-        }
+    @property
+    def has_trained(self) -> bool:
+        """A run that failed before its first checkpoint, as for want of memory, has nothing to lose."""
+        return (self.folder / MANIFEST).exists() and (self.finished or (self.folder / CHECKPOINT).exists())
+
+    def write_manifest(self, manifest: dict[str, Any]) -> None:
         write_json(self.folder / MANIFEST, manifest)
+        vars(self).update(manifest=manifest)
+        vars(self).pop("config", None)
 
     def save_results(self, results: Results, fingerprints: dict[str, str]) -> None:
         (self.folder / RESULTS).unlink(missing_ok=True)  # never an old summary beside new readings
@@ -101,15 +85,6 @@ class Run:
             results.write_readings(file)
         header = {"format": RUN_FORMAT, "simulated": self.simulated, "data": fingerprints}
         write_json(self.folder / RESULTS, header | results.as_json())
-
-    def _difference(self, config: Config) -> str:
-        theirs, ours = self.config.effective_settings(), config.effective_settings()
-        changed = [name for name in ours if theirs.get(name, ours[name]) != ours[name]]
-        return (
-            "it has " + ", ".join(f"{name}={theirs[name]}" for name in changed[:3])
-            if changed
-            else "other data"
-        )
 
     def _json(self, name: str) -> dict[str, Any]:
         path = self.folder / name

@@ -1,29 +1,24 @@
 """Training in other processes: one run on several ranks, or several runs on a GPU each.
 
-A worker is this module run as a program. It reports through a file, and stops when its standard input
-closes, so it never outlives a notebook's kernel.
+A worker stops when its standard input closes, so it never outlives a notebook's kernel.
 """
 
 import contextlib
-import dataclasses
 import json
 import os
-import signal
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-
-import torch
 
 from strcr.config import Config
 from strcr.errors import StrcrError
 from strcr.hardware import gpus
 from strcr.training.run import Run
 
+PROGRAM = "strcr.training.worker"
 POLL_SECONDS = 0.2
 GRACE_SECONDS = 5  # for the other ranks of a failed one, which may wait for it for ever
 
@@ -34,11 +29,11 @@ class Worker:
         self._reports, order = Path(self._scratch.name, "reports"), Path(self._scratch.name, "order")
         self._reports.touch()
         self._seen, self._failed = 0, False
-        order.write_text(json.dumps([dataclasses.asdict(config), out and str(out), title]))
+        order.write_text(json.dumps([config.settings(), out and str(out), title]))
         torchrun = ["-m", "torch.distributed.run", "--standalone", f"--nproc-per-node={config.processes}"]
         threads = max((os.cpu_count() or 1) // config.processes, 1)
         self._process = subprocess.Popen(
-            [sys.executable, *torchrun * (config.processes > 1), "-m", __name__, self._scratch.name],
+            [sys.executable, *torchrun * (config.processes > 1), "-m", PROGRAM, self._scratch.name],
             stdin=subprocess.PIPE,
             env={"OMP_NUM_THREADS": str(threads), **os.environ},
             start_new_session=True,  # Ctrl-C reaches it through `close`, once
@@ -74,7 +69,7 @@ class Worker:
         self._scratch.cleanup()
 
 
-def train_apart(config: Config, out: Path, on_log: Callable[[Run], None] | None, title: str) -> None:
+def train_in_processes(config: Config, out: Path, on_log: Callable[[Run], None] | None, title: str) -> None:
     """Train one run on `config.processes` ranks."""
     if config.device != "cpu" and 0 < len(gpus()) < config.processes:
         raise StrcrError(f"processes={config.processes} needs as many GPUs, and PyTorch sees {len(gpus())}.")
@@ -100,33 +95,3 @@ def train_side_by_side(titled: Iterable[tuple[str, Config]], devices: Sequence[s
             worker.stop()
         for worker in busy.values():
             worker.close()
-
-
-def _work(scratch: Path) -> None:
-    from strcr.training.train import train
-
-    def report(kind: str, text: object) -> None:
-        with (scratch / "reports").open("a") as file:
-            file.write(json.dumps([kind, str(text)]) + "\n")
-
-    def stop_with_the_parent() -> None:
-        os.read(sys.stdin.fileno(), 1)
-        os.kill(os.getpid(), signal.SIGINT)
-
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    threading.Thread(target=stop_with_the_parent, daemon=True).start()
-    settings, out, title = json.loads((scratch / "order").read_bytes())
-    if settings["device"] in gpus():
-        torch.cuda.set_device(settings["device"])  # or every worker would take memory on the first GPU too
-    # The parent tells the story. A failing status would have torchrun add pages of its own.
-    with contextlib.suppress(KeyboardInterrupt):
-        try:
-            train(Config().replace(**settings), out, lambda run: report("log", run.folder), title)
-            return
-        except (StrcrError, OSError) as error:
-            report("error", error)
-    report("error", "A training process was stopped. Run this again to resume.")
-
-
-if __name__ == "__main__":
-    _work(Path(sys.argv[1]))

@@ -13,8 +13,7 @@ import pandas as pd
 from IPython.display import display
 from matplotlib.figure import Figure
 
-from strcr import config as configs
-from strcr import progress
+from strcr import presets, progress
 from strcr.config import Config
 from strcr.data.folder import Data
 from strcr.storage import reports_folder
@@ -42,7 +41,7 @@ class Notebook:
         **fixed: object,
     ) -> None:
         self.chosen = chosen_settings(settings)
-        self.config = configs.preset(preset, **({"data": data} | fixed | self.chosen))
+        self.config = presets.preset(preset, **({"data": data} | fixed | self.chosen))
         self.data = Data(self.config)
         self.simulated = self.data.simulated  # whether outputs are marked so
         self.folder = reports_folder() / name

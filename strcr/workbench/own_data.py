@@ -3,10 +3,10 @@
 from importlib.util import find_spec
 from pathlib import Path
 
+from strcr.convert.loading import load_model
 from strcr.data.harvest import harvest
 from strcr.data.image_files import find_images
 from strcr.errors import StrcrError
-from strcr.model.file import load_model
 from strcr.storage import digest, locked, runs_folder
 from strcr.training.run import Run
 
@@ -32,7 +32,7 @@ def export_run(run: Run) -> Path:
     """Beside the run's own model, so that it never replaces the export of another."""
     if not (find_spec("onnx") and find_spec("onnxruntime")):
         raise StrcrError(f"{run.folder} is trained. To export it, install strcr with its [export] extra.")
-    from strcr.model.export import export_onnx
+    from strcr.convert.export import export_onnx
 
     with locked(run.folder):
         export_onnx(load_model(run), path := run.folder / "model.onnx")

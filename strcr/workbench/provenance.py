@@ -1,6 +1,5 @@
 """The tables at the end of a report: what was run, on what, with what."""
 
-import dataclasses
 from collections import Counter
 from collections.abc import Mapping
 
@@ -14,10 +13,10 @@ from strcr.training.run import Run, library_versions
 
 
 def sections(config: Config, data: Data, runs: Mapping[Run, str]) -> dict[str, pd.DataFrame]:
-    paper = dataclasses.asdict(Config())
+    paper = Config().settings()
     settings = [
         (name, str(value), str(paper[name]))
-        for name, value in dataclasses.asdict(config).items()
+        for name, value in config.settings().items()
         if value != paper[name]
     ]
     here = {"hardware": str(Hardware.choose(config.device, config.precision)), "versions": library_versions()}

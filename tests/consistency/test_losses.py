@@ -6,15 +6,15 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from strcr.consistency.ctc import ctc_loss
 from tiny import CPU, END, PAD, SPACE, TINY, UNKNOWN, crops, lively_model, plain_decode, same
 from torch.testing import assert_close
 
 from strcr.consistency.alignment import alignment_loss, confident_characters
-from strcr.consistency.ctc import ctc_loss
 from strcr.consistency.losses import consistency_loss, sharpen, supervised_loss
 from strcr.consistency.objective import Views, objective
 from strcr.consistency.target import PseudoLabels, TargetModel, confidence_filter
-from strcr.model.decoder import Reading
+from strcr.model.network import Reading
 
 KINDS = ["kl", "ce", "mse"]
 FORMS = ["scatter", "covariance"]

@@ -14,14 +14,15 @@ from tiny import CPU, END, TINY, lively_model, pixels
 import strcr
 from strcr import Recognizer, StrcrError
 from strcr.cli import main
+from strcr.convert.loading import load_model
 from strcr.data.crops import chunks, decode_all
 from strcr.data.stored import open_set
-from strcr.model.file import load_model, save_model
+from strcr.model.file import save_model
 from strcr.model.trba import TRBA
 
 onnx, onnxruntime = pytest.importorskip("onnx"), pytest.importorskip("onnxruntime")
 
-from strcr.model.export import export_onnx  # noqa: E402 - it needs both
+from strcr.convert.export import export_onnx  # noqa: E402 - it needs both
 
 REAL_DATA = os.environ.get("STRCR_REAL_DATA")
 

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageEnhance, ImageFont
 
 from strcr.cli import main
-from strcr.config import preset
 from strcr.data.audit import audit
 from strcr.data.audit.likeness import Index, Sketch
 from strcr.errors import StrcrError
+from strcr.presets import preset
 
 BOX = np.array([10, 10, 150, 54])
 

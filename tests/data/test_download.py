@@ -14,11 +14,11 @@ from conftest import png, write_lmdb
 
 from strcr import StrcrError
 from strcr.cli import main
-from strcr.config import preset
 from strcr.data import download as module
 from strcr.data.download import blob_hash, download
 from strcr.data.folder import Data
 from strcr.data.stored import open_set
+from strcr.presets import preset
 
 SVT, IC15_TRAINING = "evaluation/benchmark/SVT/data.mdb", "validation/IC15_trainLmdb/data.mdb"
 

@@ -12,12 +12,12 @@ import pytest
 from conftest import png, write_lmdb
 
 from strcr import StrcrError
-from strcr.config import preset
 from strcr.data import file_hashes, lmdb_set, lmdb_writer, parallel
 from strcr.data.cache import CachedSet
 from strcr.data.crops import chunks
 from strcr.data.folder import Data, sets_to_score
 from strcr.data.stored import open_set
+from strcr.presets import preset
 from strcr.storage import digest
 
 SMOKE = preset("smoke", rendered_words=3)

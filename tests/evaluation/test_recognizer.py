@@ -12,11 +12,12 @@ from tiny import CPU, TINY, crops, lively_model, pixels
 
 import strcr
 from strcr import Recognizer, hardware
+from strcr.convert.loading import load_model
 from strcr.data.crops import decode_all
 from strcr.data.synth import render_words
 from strcr.evaluation import recognizer as recognizer_module
 from strcr.evaluation.spreadsheet import as_text
-from strcr.model.file import load_model, save_model
+from strcr.model.file import save_model
 from strcr.model.transfer import carry_over
 from strcr.model.trba import TRBA
 

@@ -6,16 +6,16 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from strcr.model.frozen import WinogradConvolution
 from torch._subclasses import FakeTensorMode
 from torch.nn import functional
 
-from strcr.config import preset
 from strcr.hardware import Hardware
 from strcr.model import layers, winograd
-from strcr.model.backbone import Backbone
-from strcr.model.frozen import WinogradConvolution
 from strcr.model.layers import ConvNorm
-from strcr.model.sequence import BiLSTM
+from strcr.model.trba.backbone import Backbone
+from strcr.model.trba.sequence import BiLSTM
+from strcr.presets import preset
 
 FP32, BF16 = (Hardware(torch.device("cpu"), bf16) for bf16 in (False, True))
 FORMATS = [

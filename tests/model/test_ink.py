@@ -7,8 +7,8 @@ from tiny import TINY, crops
 from torch.testing import assert_close
 
 from strcr import StrcrError
-from strcr.model.ink import light_on_dark
 from strcr.model.trba import TRBA
+from strcr.model.trba.ink import light_on_dark
 
 SIZE = (32, 100)
 INK = TINY.replace(normalisation="ink", rectifier_start="ink", rectifier_width=0)

@@ -13,11 +13,12 @@ from torch.testing import assert_close
 
 from strcr import Recognizer, StrcrError, load, preset
 from strcr.charset import Charset
+from strcr.convert.loading import load_model
 from strcr.data.batches import Batch
 from strcr.hardware import Hardware
-from strcr.model.file import load_model, save_model
-from strcr.model.rectifier import Rectifier
+from strcr.model.file import save_model
 from strcr.model.trba import TRBA
+from strcr.model.trba.rectifier import Rectifier
 from strcr.training.learner import Learner
 
 ACROSS = np.linspace(-1, 1, 10)

@@ -13,8 +13,9 @@ from torch.testing import assert_close
 
 from strcr import StrcrError
 from strcr.config import Architecture
+from strcr.convert.loading import load_model
 from strcr.model import authors
-from strcr.model.file import load_model, save_model
+from strcr.model.file import save_model
 from strcr.model.transfer import carry_over
 from strcr.model.trba import TRBA
 

@@ -28,7 +28,7 @@ def sharpening_figure(study: Study) -> Figure:
     reading = recognizer.inspect(crops.images)
     margins = reading.confidence - config.threshold
     row = int((margins.abs() + (margins < 0)).argmin())
-    certainty = reading.logits[row].softmax(1).amax(1)[reading.steps[row]]
+    certainty = reading.probabilities[row, reading.steps[row]]
     step = int(certainty.argmin())
     logits = reading.logits[row, step]
     names = {

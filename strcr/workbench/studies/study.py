@@ -15,8 +15,9 @@ from strcr.data.folder import POOLED, Data
 from strcr.errors import StrcrError
 from strcr.evaluation.statistics import Estimate, paired_difference, proportion
 from strcr.hardware import gpus
+from strcr.training.job import Job
 from strcr.training.run import Run
-from strcr.training.train import Job
+from strcr.training.start import with_start_settings
 from strcr.training.workers import train_side_by_side
 from strcr.workbench.notebook import Notebook
 from strcr.workbench.parameters import parameter
@@ -106,7 +107,9 @@ class Study:
         _refuse_overridden(notebook, arms, seeds is not None)
         # Every config, and the data that it needs, is checked before any training.
         configs = {
-            (name, seed): base.replace(**arms[name], seed=seed) for seed in self.seeds for name in arms
+            (name, seed): with_start_settings(base.replace(**arms[name], seed=seed))
+            for seed in self.seeds
+            for name in arms
         }
         _refuse_identical({name: configs[name, self.seeds[0]] for name in arms})
         for config in {(config.data, config.consistency): config for config in configs.values()}.values():
@@ -115,7 +118,7 @@ class Study:
         titles = {
             (name, seed): f"{name}, seed {seed}" if len(self.seeds) > 1 else name for name, seed in configs
         }
-        _spread_over_gpus({titles[key]: config for key, config in configs.items()})
+        _train_one_per_gpu({titles[key]: config for key, config in configs.items()})
         runs = {key: notebook.train(config, titles[key]) for key, config in configs.items()}
         self.arms = {name: Arm(name, arms[name], [runs[name, seed] for seed in self.seeds]) for name in arms}
         self.reference = next(iter(self.arms.values()))
@@ -146,7 +149,7 @@ class Study:
         return f"{crops} Figures are means of {len(self.seeds)} seeds, whose spread is given apart."
 
 
-def _spread_over_gpus(configs: Mapping[str, Config]) -> None:
+def _train_one_per_gpu(configs: Mapping[str, Config]) -> None:
     """With several GPUs, and no device or processes asked for, the arms train side by side."""
     devices = gpus()
     if len(devices) > 1:

@@ -31,7 +31,7 @@ class Probe(NamedTuple):
     """A linear classifier of domains, on crops that it was not fitted to. Axis 0 is the domain."""
 
     scores: Floats  # positive means unlabeled
-    spread: Floats  # the main direction of what the score leaves unexplained
+    remainder: Floats  # the main direction of what the score leaves unexplained
 
     @property
     def right(self) -> NDArray[np.bool_]:
@@ -135,18 +135,15 @@ def fit_probe(features: Floats) -> Probe:
     scores = held_out @ np.linalg.solve(gram, fitted.T @ domains)
     explained = np.stack([scores, np.ones_like(scores)], 1)
     rest = held_out - explained @ np.linalg.lstsq(explained, held_out, rcond=None)[0]
-    spread = np.linalg.svd(rest, full_matrices=False)[0][:, 0] * np.sqrt(len(rest))
-    return Probe(scores.reshape(2, -1), spread.reshape(2, -1))
+    remainder = np.linalg.svd(rest, full_matrices=False)[0][:, 0] * np.sqrt(len(rest))
+    return Probe(scores.reshape(2, -1), remainder.reshape(2, -1))
 
 
 @torch.no_grad()
 def _encode(recognizer: Recognizer, images: Pixels) -> Floats:
     """[N, hidden]: the encoder's columns, averaged over the crop."""
     batches = as_tensor(images, torch.device("cpu")).split(recognizer.batch_size)
-    means = [
-        recognizer.model.encode(batch.to(recognizer.hardware.device), bf16=recognizer.hardware.bf16).mean(1)
-        for batch in batches
-    ]
+    means = [recognizer.model.encode(batch.to(recognizer.hardware.device)).mean(1) for batch in batches]
     return torch.cat(means).cpu().double().numpy()
 
 

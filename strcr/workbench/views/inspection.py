@@ -27,7 +27,7 @@ class Inspection(NamedTuple):
     text: str
     confidence: float
     probabilities: Sequence[float]  # of each character
-    attention: NDArray[np.float32]  # [characters, columns]
+    attention: NDArray[np.float32]  # [characters, columns]; zeros from a network that has none
 
     @property
     def reading(self) -> Tile:
@@ -43,7 +43,7 @@ class Inspection(NamedTuple):
         ):
             # The backbone's padding puts its first and last columns on the crop's edges.
             light = np.interp(np.arange(width) + 0.5, np.linspace(0, width, len(weights)), weights)
-            tinted = pale * (1 + (TINT - 1) * (light / light.max())[:, None])
+            tinted = pale * (1 + (TINT - 1) * (light / (light.max() or 1))[:, None])
             tiles.append(
                 Tile(tinted.astype(np.uint8), [[Span(character), Span(f" {probability:.2f}", MUTED)]])
             )
@@ -59,7 +59,8 @@ def inspect(recognizer: Recognizer, images: Pixels) -> list[Inspection]:
     if images.shape[1:3] != recognizer.image_size:
         images = decode_all(list(images), [""] * len(images), recognizer.image_size).images
     reading = recognizer.inspect(images)
-    weights = reading.decoding.attention.cpu().numpy()
+    attended = torch.zeros_like(reading.logits[..., :1]) if reading.attention is None else reading.attention
+    weights = attended.cpu().numpy()
     points, rectified = _rectify(recognizer, images)
     return [
         Inspection(
@@ -78,7 +79,7 @@ def inspect(recognizer: Recognizer, images: Pixels) -> list[Inspection]:
 def rectification(recognizer: Recognizer, crops: Crops, columns: int = 6) -> Figure:
     """The crops whose control points lie furthest from the average."""
     seen = inspect(recognizer, crops.images)
-    if recognizer.model.rectifier is None:
+    if seen[0].points is None:
         return gallery(
             [Section("This model has no rectifier", [each.reading for each in seen[:columns]])], columns
         )
@@ -120,11 +121,9 @@ def reading_steps(recognizer: Recognizer, crops: Crops) -> Figure:
 
 @torch.no_grad()
 def _rectify(recognizer: Recognizer, images: Pixels) -> tuple[NDArray[np.float32] | None, Pixels]:
-    rectifier = recognizer.model.rectifier
-    if rectifier is None:
-        return None, images
-    crops = as_tensor(images, recognizer.hardware.device).float()
     with recognizer.hardware.autocast():
-        points = rectifier.control_points(recognizer.model.normalise(crops)).float()
-    pixels = rectifier.warp(crops, points).round().to(torch.uint8).permute(0, 2, 3, 1)
-    return points.unflatten(1, (2, -1)).cpu().numpy(), pixels.cpu().numpy()
+        rectified = recognizer.model.rectify(as_tensor(images, recognizer.hardware.device))
+    if rectified is None:
+        return None, images
+    points, crops = rectified
+    return points.cpu().numpy(), crops.round().to(torch.uint8).permute(0, 2, 3, 1).cpu().numpy()

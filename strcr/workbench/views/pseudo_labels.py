@@ -2,20 +2,18 @@
 
 import itertools
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from numpy.typing import NDArray
 
 from strcr.config import Config
-from strcr.consistency.target import is_word
-from strcr.data.crops import Crops
 from strcr.data.folder import Data
 from strcr.evaluation.protocols import resolve_protocol, similarity
 from strcr.evaluation.recognizer import Recognizer
 from strcr.evaluation.statistics import Estimate, proportion
+from strcr.training.validation import Candidates
 from strcr.workbench.style import ACCENT, CONSISTENCY, RIGHT, SUPERVISED, new_figure
 from strcr.workbench.views.gallery import gallery
 from strcr.workbench.views.samples import domain_name, sample
@@ -26,51 +24,21 @@ WIDE = 4  # width / height
 ABOVE: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": 2, "borderaxespad": 0}
 
 
-class Readings(NamedTuple):
-    crops: Crops
-    texts: list[str]
-    confidence: NDArray[np.float64]
-    is_word: NDArray[np.bool_]
-
-    @classmethod
-    def of(cls, recognizer: Recognizer, crops: Crops) -> "Readings":
-        texts, confidence, words = [], [], []
-        for start in range(0, len(crops), recognizer.batch_size):
-            reading = recognizer.inspect(crops.images[start : start + recognizer.batch_size])
-            texts += recognizer.model.charset.decode(reading.tokens.tolist())
-            confidence += reading.confidence.tolist()
-            words += is_word(reading.tokens).tolist()
-        return cls(crops, texts, np.array(confidence), np.array(words))
-
-    @property
-    def lengths(self) -> NDArray[np.int64]:
-        return np.array([len(text) for text in self.texts])
-
-    def kept(self, threshold: float) -> NDArray[np.bool_]:
-        return (self.confidence >= threshold) & self.is_word
-
-    def tiles(self, rows: Iterable[int]) -> list[Tile]:
-        return [
-            Tile(self.crops.images[row], [plain(self.texts[row]), note(f"{self.confidence[row]:.2f}")])
-            for row in rows
-        ]
-
-
 class ConfidenceFilter:
     """`recognizer` stands in for the target model, which a run does not keep."""
 
     def __init__(self, config: Config, data: Data, recognizer: Recognizer, count: int) -> None:
         self.threshold, self._domain = config.threshold, domain_name(data)
         self._protocol = resolve_protocol(config.protocol, recognizer.model.architecture.charset)
-        self.unlabeled = Readings.of(
+        self.unlabeled = Candidates.of(
             recognizer, sample(data.unlabeled, count, config.seed, recognizer.image_size)
         )
         self.validation, self._right = None, np.zeros(0, np.bool_)
         if data.validation:
-            self.validation = Readings.of(
+            self.validation = Candidates.of(
                 recognizer, sample(data.validation, count, config.seed, recognizer.image_size)
             )
-            self._right = self._agreement(self.validation.crops.labels, self.validation.texts) == 1
+            self._right = self.validation.right(self._protocol)
 
     def accuracy(self, threshold: float) -> Estimate | None:
         """Percent right of the validation crops that would be kept, if there are any."""
@@ -98,8 +66,8 @@ class ConfidenceFilter:
         rising = np.argsort(self.unlabeled.confidence, kind="stable")
         kept = self.unlabeled.kept(threshold)[rising]
         return [
-            Section("Kept, least confident first", self.unlabeled.tiles(rising[kept][:count])),
-            Section("Dropped, most confident first", self.unlabeled.tiles(rising[~kept][::-1][:count])),
+            Section("Kept, least confident first", self._tiles(rising[kept][:count])),
+            Section("Dropped, most confident first", self._tiles(rising[~kept][::-1][:count])),
         ]
 
     def by_confidence(self, columns: int = 7) -> Figure:
@@ -110,14 +78,15 @@ class ConfidenceFilter:
             fate = "kept" if low >= self.threshold else "dropped"
             rows = rows[kept[rows] == (fate == "kept")]
             heading = f"{low:g} to {high:g}\n{fate}, {len(rows) / len(kept):.0%}"
-            sections.append(Section(heading, self.unlabeled.tiles(rows[:columns])))
+            sections.append(Section(heading, self._tiles(rows[:columns])))
         return gallery(sections, columns, beside=True)
 
     def noise(self, second_opinion: Recognizer, count: int = 16) -> Figure:
         """Nothing labels a crop as noise, so this shows where noise gathers on each side of the filter."""
         unlabeled, kept = self.unlabeled, self.unlabeled.kept(self.threshold)
         other_texts = [word.text for word in second_opinion.read_crops(unlabeled.crops)]
-        disputed = np.argsort(self._agreement(unlabeled.texts, other_texts), kind="stable")
+        pairs = zip(unlabeled.texts, other_texts, strict=True)
+        disputed = np.argsort([similarity(*pair, self._protocol) for pair in pairs], kind="stable")
         # Confidence is a product, so the least confident crops are merely the longest.
         doubtful = np.argsort(unlabeled.confidence ** (1 / (unlabeled.lengths + 1)))
         wide = unlabeled.crops.aspects >= WIDE
@@ -127,7 +96,7 @@ class ConfidenceFilter:
             "Let through: the least confident per character": doubtful[kept[doubtful]],
             "Let through: those on which the two models agree least": disputed[kept[disputed]],
         }
-        return gallery([Section(heading, unlabeled.tiles(rows[:count])) for heading, rows in groups.items()])
+        return gallery([Section(heading, self._tiles(rows[:count])) for heading, rows in groups.items()])
 
     def threshold_figure(self) -> Figure:
         figure = new_figure(2.8)
@@ -173,5 +142,6 @@ class ConfidenceFilter:
             )
         return findings
 
-    def _agreement(self, labels: list[str], texts: list[str]) -> NDArray[np.float64]:
-        return np.array([similarity(*pair, self._protocol) for pair in zip(labels, texts, strict=True)])
+    def _tiles(self, rows: Iterable[int]) -> list[Tile]:
+        crops, texts, _, confidence = self.unlabeled
+        return [Tile(crops.images[row], [plain(texts[row]), note(f"{confidence[row]:.2f}")]) for row in rows]

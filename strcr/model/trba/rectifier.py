@@ -1,12 +1,14 @@
 """The rectifier: finds control points along the text and straightens it with a thin-plate spline."""
 
+from collections.abc import Mapping
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from strcr.config import Architecture, Size
-from strcr.model.ink import band_edges
 from strcr.model.layers import ConvNorm
+from strcr.model.trba.ink import band_edges
 
 POINTS_PER_ROW = 10
 
@@ -38,9 +40,9 @@ class Rectifier(nn.Module):
     spline: Tensor
     anchors: Tensor
 
-    def __init__(self, architecture: Architecture) -> None:
+    def __init__(self, architecture: Architecture, constants: Mapping[str, float]) -> None:
         super().__init__()
-        width = architecture.rectifier_width
+        width, self.constants = architecture.rectifier_width, constants
         self.start, self.size = architecture.rectifier_start, architecture.image_size
         self.features = _features(width, architecture.rectifier_stride) if width else None
         self.points = nn.Linear(4 * width, 4 * POINTS_PER_ROW) if width else None
@@ -59,17 +61,17 @@ class Rectifier(nn.Module):
             self.points.bias.copy_(start.flatten())
 
     def around_ink(self, images: Tensor) -> Tensor:
-        """[N, 1, 20, 2]: control points on the edges of the band that the ink fills."""
-        x, side = self.anchors[:, :1], self.anchors[:, 1:]
-        is_y = torch.arange(2, device=x.device)
-        return band_edges(images, self.size, x, side) * is_y.float() + x * (1 - is_y)
+        """[N, 20, 2]: control points on the edges of the band that the ink fills."""
+        x, side = self.anchors.split(1, 1)
+        y = band_edges(images, x, side, self.constants)
+        return torch.cat([x.expand_as(y), y], 2)
 
     def control_points(self, images: Tensor) -> Tensor:
         """[N, 20, 2] as (x, y) from -1 to 1: the top row, then the bottom row.
 
         In float64. In bf16 the grid is off by whole pixels, and in fp32 its last bit depends on the batch.
         """
-        parts = [self.around_ink(images)[:, 0].double()] if self.start == "ink" else []
+        parts = [self.around_ink(images).double()] if self.start == "ink" else []
         if self.features and self.points:
             weights = self.points.weight.double(), self.points.bias.double()
             parts.append(functional.linear(self.features(images).double(), *weights).unflatten(1, (-1, 2)))
@@ -82,8 +84,7 @@ class Rectifier(nn.Module):
         # A NaN in the grid would crash the backward pass before a diverged run could report itself.
         points = points.nan_to_num().clamp(-1e4, 1e4)
         grid = (points.double().mT @ self.spline.T.double()).float().mT.unflatten(1, self.size)
-        straight = functional.grid_sample(images, grid, padding_mode="border", align_corners=True)
-        return straight.contiguous(memory_format=torch.channels_last)
+        return functional.grid_sample(images, grid, padding_mode="border", align_corners=True)
 
 
 def _features(width: int, stride: int) -> nn.Sequential:

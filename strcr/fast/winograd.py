@@ -13,6 +13,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from strcr.fast import onednn
+
 TILES_A_THREAD = 448
 CHUNK_BYTES = 24 << 20  # from 32 MiB up, glibc maps fresh pages for every tensor
 
@@ -63,12 +65,12 @@ class Tiling:
         self._shape, self._dtype, self._by_tile = (count, height, width), dtype, by_tile
         self._sums: dict[tuple[bool, bool], tuple[Tensor, Tensor, Tensor]] = {}
 
-    def spread(self, features: Tensor, backward: bool = False) -> Tensor:
+    def to_terms(self, features: Tensor, backward: bool = False) -> Tensor:
         """Inputs to terms or, `backward`, the gradient of the outputs to that of the products."""
         terms = self._add_up(features.permute(0, 2, 3, 1), of_outputs=backward, to_terms=True)
         return terms.view(*((-1, TERMS) if self._by_tile else (TERMS, -1)), features.shape[1])
 
-    def gather(self, terms: Tensor, backward: bool = False) -> Tensor:
+    def to_pixels(self, terms: Tensor, backward: bool = False) -> Tensor:
         """Products to outputs or, `backward`, the gradient of the terms to that of the inputs."""
         pixels = self._add_up(terms, of_outputs=not backward, to_terms=False)
         return pixels.view(*self._shape, -1).permute(0, 3, 1, 2)
@@ -123,7 +125,7 @@ def apply_filters(features: Tensor, filters: Tensor) -> Tensor:
     outputs = []
     for chunk in _chunks(features, filters):
         tiles = tiling(chunk)
-        outputs.append(tiles.gather(_multiply(tiles.spread(chunk), filters.mT)))
+        outputs.append(tiles.to_pixels(_multiply(tiles.to_terms(chunk), filters.mT)))
     return _join(outputs)
 
 
@@ -149,9 +151,9 @@ class _Convolve(torch.autograd.Function):
         of_features, of_taps = [], torch.zeros(9, filters[0].numel(), dtype=torch.float32)
         for chunk, of_outputs in zip(_chunks(features, filters), _chunks(gradient, filters), strict=True):
             tiles = tiling(chunk)
-            of_products = tiles.spread(of_outputs, backward=True)
-            of_features.append(tiles.gather(_multiply(of_products, filters), backward=True))
-            of_taps += to_taps @ _multiply(of_products.mT, tiles.spread(chunk)).flatten(1)
+            of_products = tiles.to_terms(of_outputs, backward=True)
+            of_features.append(tiles.to_pixels(_multiply(of_products, filters), backward=True))
+            of_taps += to_taps @ _multiply(of_products.mT, tiles.to_terms(chunk)).flatten(1)
         return _join(of_features), of_taps.mul_(SCALE).view(3, 3, *filters.shape[1:]).permute(2, 3, 0, 1)
 
 
@@ -177,5 +179,4 @@ def _multiply(left: Tensor, right: Tensor) -> Tensor:
     if left.dtype == torch.bfloat16:
         return left @ right
     # In fp32 `@` goes to MKL, which has half of oneDNN's speed on AMD's processors.
-    linear = torch.ops.mkldnn._linear_pointwise
-    return torch.stack([linear(a, b.T, None, "none", [], "") for a, b in zip(left, right, strict=True)])
+    return torch.stack([onednn.linear(a, b.T) for a, b in zip(left, right, strict=True)])

@@ -12,8 +12,8 @@ from PIL import Image, ImageDraw
 
 from strcr.charset import END
 from strcr.errors import StrcrError
+from strcr.model.network import Network
 from strcr.model.onnx_graph import OPSET, build_graph
-from strcr.model.trba import TRBA
 from strcr.storage import atomic_write
 
 ONNX_FORMAT = 1
@@ -22,7 +22,7 @@ TOLERANCE = 0.005  # in a probability
 
 
 @torch.no_grad()
-def export_onnx(model: TRBA, path: Path) -> None:
+def export_onnx(model: Network, path: Path) -> None:
     """Takes a model as `load_model` gives it."""
     opsets = [helper.make_opsetid("", OPSET)]
     proto = helper.make_model_gen_version(build_graph(model), opset_imports=opsets, producer_name="strcr")
@@ -41,7 +41,7 @@ def export_onnx(model: TRBA, path: Path) -> None:
         file.write(content)
 
 
-def _check(model: TRBA, content: bytes) -> None:
+def _check(model: Network, content: bytes) -> None:
     """PyTorch is fed the exported tokens, so that a tie between two characters cannot part the two."""
     images = np.stack([_drawn(word, model) for word in ("Open", "24", "strcr.onnx")])
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
@@ -58,7 +58,7 @@ def _check(model: TRBA, content: bytes) -> None:
         )
 
 
-def _drawn(word: str, model: TRBA) -> NDArray[np.uint8]:
+def _drawn(word: str, model: Network) -> NDArray[np.uint8]:
     image = Image.new("RGB", (14 * len(word) + 8, 32), "wheat")
     ImageDraw.Draw(image).text((4, 0), word, "navy", font_size=24)
     return np.asarray(image.resize(model.architecture.image_size[::-1]))

@@ -1,6 +1,5 @@
 """CUDA graphs: work of fixed shapes is recorded once, then replayed without Python or launch costs."""
 
-import functools
 import gc
 import logging
 import threading
@@ -11,9 +10,9 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
-from strcr.hardware import Hardware, is_out_of_memory
-from strcr.model.decoder import Decoding, Reading
-from strcr.model.trba import TRBA
+from strcr.hardware import is_out_of_memory
+from strcr.model.network import Network, Reading
+from strcr.model.trba.backbone import Backbone
 
 Work = TypeVar("Work", bound=Callable[..., Any])
 
@@ -43,13 +42,20 @@ def recorded(work: Work, sample: tuple[Any, ...], device: torch.device) -> Work:
         torch.backends.cudnn.benchmark = tuned
 
 
+def compile_backbone(network: Network) -> None:
+    """The LSTM and the decoder's loop would only break the compiled graph."""
+    for module in network.modules():
+        if isinstance(module, Backbone):
+            module.compile(dynamic=False)
+
+
 class GpuReader:
     """Reads with a frozen model. A small batch size that keeps coming is recorded."""
 
-    def __init__(self, model: TRBA, hardware: Hardware) -> None:
-        self._model, self._hardware = model, hardware
+    def __init__(self, model: Network) -> None:
+        self._model = model
         self._seen: Counter[int] = Counter()
-        self._graphs: dict[int, Callable[[Tensor], Reading]] = {}
+        self._graphs: dict[int, Callable[[Tensor], tuple[Tensor, ...]]] = {}
 
     @torch.no_grad()
     def read(self, crops: Tensor) -> Reading:
@@ -59,9 +65,11 @@ class GpuReader:
         # TF32 rounds so coarsely that a reading would depend on the batch.
         with _one_reader, torch.backends.cudnn.flags(enabled=True, benchmark=small, allow_tf32=False):
             if not small or self._seen[count] == 1:
-                return self._model.forward(crops, self._hardware.bf16)
+                return self._model.forward(crops)
             if count not in self._graphs:
-                whole = functools.partial(self._model.forward, bf16=self._hardware.bf16, fixed_shapes=True)
-                self._graphs[count] = recorded(whole, (crops.clone(),), crops.device)
-            logits, tokens, decoding = self._graphs[count](crops)
-            return Reading(logits.clone(), tokens.clone(), Decoding(*map(Tensor.clone, decoding)))
+                self._graphs[count] = recorded(self._read_every_step, (crops.clone(),), crops.device)
+            return Reading(*map(Tensor.clone, self._graphs[count](crops)))
+
+    def _read_every_step(self, crops: Tensor) -> tuple[Tensor, ...]:
+        reading = self._model.read(self._model.encode(crops), self._model.architecture.max_length + 1)
+        return tuple(part for part in reading if part is not None)

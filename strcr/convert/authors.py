@@ -9,9 +9,8 @@ from torch import Tensor
 
 from strcr.config import Architecture
 from strcr.errors import StrcrError
-from strcr.model.blank import blank_model
-from strcr.model.decoder import Decoder
-from strcr.model.trba import TRBA
+from strcr.model.kinds import blank_network, new_network
+from strcr.model.network import Network
 
 _RECTIFIER, _RESNET = "Transformation.LocalizationNetwork", "FeatureExtraction.ConvNet"
 _DECODER = {
@@ -28,15 +27,15 @@ _DECODER = {
 _SAMPLING_GRID = "Transformation.GridGenerator.P_hat"  # a constant, saved only where there were several GPUs
 
 
-def load_checkpoint(path: Path) -> TRBA:
+def load_checkpoint(path: Path) -> Network:
     """A checkpoint names no charset or image size, so it is taken to have their defaults, which are ours."""
     theirs = _state_dict(path)
-    model = blank_model(Architecture())
-    weights, layers = model.state_dict(), _their_layers(model)
-    if "Prediction.projection_head.weight" in theirs:  # their linear variant; reading uses no projection
-        model.decoder.projection = Decoder(model.architecture.hidden, len(model.charset)).projection
-        weights = {name: weight for name, weight in weights.items() if ".projection." not in name}
-    for name, weight in weights.items():
+    is_linear = "Prediction.projection_head.weight" in theirs  # that variant's projection gets new weights
+    model = (new_network if is_linear else blank_network)(Architecture())
+    layers = _their_layers(model)
+    for name, weight in model.state_dict().items():
+        if is_linear and ".projection." in name:
+            continue
         layer, _, part = name.rpartition(".")
         their_name = f"{layers[layer]}.{part}"
         found = theirs.get(their_name)
@@ -84,7 +83,7 @@ def _state_dict(path: Path) -> dict[str, Tensor]:
     }
 
 
-def _their_layers(model: TRBA) -> dict[str, str]:
+def _their_layers(model: Network) -> dict[str, str]:
     """Their name for each of our layers. The encoder's are in the same order."""
     encoder = [f"{_RECTIFIER}.conv.{index}" for index in (0, 1, 4, 5, 8, 9, 12, 13)]
     encoder += [f"{_RECTIFIER}.localization_fc1.0", f"{_RECTIFIER}.localization_fc2"]

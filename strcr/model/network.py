@@ -1,0 +1,118 @@
+"""The one interface of a recognizer. Training, consistency, reading, export and the views use nothing else.
+
+A *step* is one place of a text: a character, or the end token. A CTC decoder gives each the column at which
+it emits it, and a parallel decoder ignores the tokens that it is fed.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from strcr.charset import END, PAD, Charset
+from strcr.config import Architecture
+
+
+class Reading(NamedTuple):
+    """What a network makes of N crops in T steps. Steps after a word's end hold no meaning."""
+
+    logits: Tensor  # [N, T, classes]
+    tokens: Tensor  # [N, T]
+    attention: Tensor | None = None  # [N, T, columns]
+
+    @property
+    def steps(self) -> Tensor:
+        """[N, T]: true up to and including the end token."""
+        is_end = (self.tokens == END).long()
+        return is_end.cumsum(1) - is_end == 0
+
+    @property
+    def probabilities(self) -> Tensor:
+        return step_probabilities(self.logits, self.steps)
+
+    @property
+    def confidence(self) -> Tensor:
+        return confidence(self.logits, self.steps)
+
+
+def step_probabilities(logits: Tensor, steps: Tensor) -> Tensor:
+    """[N, T]: the highest probability at each of a word's steps, then ones."""
+    return logits.softmax(2).amax(2).masked_fill(~steps, 1)
+
+
+def confidence(logits: Tensor, steps: Tensor) -> Tensor:
+    """[N]: the product of a word's probabilities."""
+    return step_probabilities(logits, steps).prod(1)
+
+
+class Decoding(NamedTuple):
+    """Two vectors for each step, as [N, T, width]."""
+
+    states: Tensor  # what `classify` takes
+    glimpses: Tensor  # what the step saw of the crop; domain alignment compares these
+
+
+class ParameterGroups(NamedTuple):
+    """The weights that training treats differently from the rest."""
+
+    by_class: Sequence[nn.Parameter]  # a row for each class, which moves when the charset changes
+    hidden_matrices: Sequence[nn.Parameter] = ()  # optimised by Muon
+    rectifier: Sequence[nn.Parameter] = ()  # has a learning rate of its own
+    projection: Sequence[nn.Parameter] = ()  # trained by the consistency loss alone
+
+
+class Network(nn.Module, ABC):
+    """Takes crops as [N, 3, height, width], RGB from 0 to 255. The width may differ from call to call."""
+
+    # Numbers that shape the input. A model file keeps its own, so an edit here changes no stored model.
+    CONSTANTS: ClassVar[dict[str, float]] = {}
+
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        self.architecture, self.constants = architecture, dict(self.CONSTANTS)
+        self.charset = Charset(architecture.charset, architecture.max_length)
+
+    @abstractmethod
+    def encode(self, crops: Tensor) -> Tensor:
+        """The crops as columns of features: [N, columns, width]."""
+
+    @abstractmethod
+    def read(self, columns: Tensor, length: int | None = None, project: bool = False) -> Reading:
+        """Greedy decoding, for at most `max_length` + 1 steps. With `length`, for exactly that many."""
+
+    @abstractmethod
+    def follow(self, columns: Tensor, tokens: Tensor, steps: Tensor) -> Decoding:
+        """Decoding along given tokens [N, T]. Only what is true in `steps` will be looked at."""
+
+    @abstractmethod
+    def classify(self, states: Tensor, project: bool = False) -> Tensor:
+        """Logits [N, T, classes]. With `project`, through the projection if the network has one."""
+
+    @abstractmethod
+    def parameter_groups(self) -> ParameterGroups: ...
+
+    def supervised_loss(self, columns: Tensor, logits: Tensor, tokens: Tensor) -> dict[str, Tensor]:
+        """The term `supervised`, and optionally `ctc`. By default, cross-entropy over each word's steps."""
+        loss = nn.functional.cross_entropy(logits.flatten(0, 1), tokens.flatten(), ignore_index=PAD)
+        return {"supervised": loss}
+
+    def rectify(self, crops: Tensor) -> tuple[Tensor, Tensor] | None:
+        """For the views, if there is a rectifier: control points [N, 2, points, 2], and rectified crops."""
+        return None
+
+    def forward(self, crops: Tensor) -> Reading:
+        return self.read(self.encode(crops))
+
+    def statistics(self) -> list[Tensor]:
+        """BatchNorm's running means and variances."""
+        return [buffer for name, buffer in self.named_buffers() if "running" in name]
+
+    @torch.no_grad()
+    def initialise_kaiming(self) -> None:
+        for name, parameter in self.named_parameters():
+            if parameter.ndim > 1:
+                nn.init.kaiming_normal_(parameter)
+            else:
+                parameter.fill_(0 if "bias" in name else 1)

@@ -1,0 +1,81 @@
+"""TRBA (Baek et al. 2019): thin-plate-spline rectifier, ResNet, BiLSTM and attention decoder."""
+
+import torch
+from torch import Tensor, nn
+
+from strcr.charset import PAD
+from strcr.config import Architecture
+from strcr.model.network import Decoding, Network, ParameterGroups, Reading
+from strcr.model.trba import ink
+from strcr.model.trba.backbone import Backbone
+from strcr.model.trba.decoder import Decoder
+from strcr.model.trba.rectifier import Rectifier
+from strcr.model.trba.sequence import BiLSTM
+
+
+class TRBA(Network):
+    CONSTANTS = ink.CONSTANTS
+
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__(architecture)
+        hidden, classes = architecture.hidden, len(self.charset)
+        rectifies = architecture.rectifier_width or architecture.rectifier_start == "ink"
+        self.rectifier = Rectifier(architecture, self.constants) if rectifies else None
+        self.backbone = Backbone(architecture)
+        widths = [architecture.channels[-1]] + [hidden] * (architecture.lstm_layers - 1)
+        self.sequence = nn.Sequential(*(BiLSTM(width, hidden) for width in widths))
+        self.decoder = Decoder(hidden, classes, architecture.max_length + 1)
+        self.ctc_head = nn.Linear(hidden, classes) if architecture.ctc_head else None
+        self.ctc_loss = nn.CTCLoss(PAD, "sum", zero_infinity=True)  # too long a word counts 0
+
+    def normalise(self, crops: Tensor) -> Tensor:
+        if self.architecture.normalisation == "ink":
+            return ink.light_on_dark(crops.float(), self.constants)
+        return crops / 127.5 - 1
+
+    def encode(self, crops: Tensor) -> Tensor:
+        images = self.normalise(crops)
+        columns: Tensor = self.sequence(self.backbone(self.rectifier(images) if self.rectifier else images))
+        return columns
+
+    def read(self, columns: Tensor, length: int | None = None, project: bool = False) -> Reading:
+        return self.decoder.read(columns, length, project)
+
+    def follow(self, columns: Tensor, tokens: Tensor, steps: Tensor) -> Decoding:
+        return self.decoder.follow(columns, tokens, steps)
+
+    def classify(self, states: Tensor, project: bool = False) -> Tensor:
+        return self.decoder.classify(states, project)
+
+    def supervised_loss(self, columns: Tensor, logits: Tensor, tokens: Tensor) -> dict[str, Tensor]:
+        terms = super().supervised_loss(columns, logits, tokens)
+        if self.ctc_head:  # not the paper's: a CTC loss per character, which gets short runs started
+            by_column = self.ctc_head(columns).log_softmax(2).transpose(0, 1)
+            lengths = (tokens != PAD).sum(1) - 1
+            total = self.ctc_loss(by_column, tokens, torch.full_like(lengths, len(by_column)), lengths)
+            terms["ctc"] = total / lengths.sum()
+        return terms
+
+    def parameter_groups(self) -> ParameterGroups:
+        def weights(*modules: nn.Module | None) -> list[nn.Parameter]:
+            return [weight for module in modules if module is not None for weight in module.parameters()]
+
+        decoder = self.decoder
+        hidden = weights(self.backbone, self.sequence, decoder.key, decoder.query, decoder.cell)
+        return ParameterGroups(
+            by_class=weights(decoder.embedding, decoder.classifier, self.ctc_head),
+            hidden_matrices=[weight for weight in hidden if weight.ndim > 1],
+            rectifier=weights(self.rectifier),
+            projection=weights(decoder.projection),
+        )
+
+    def rectify(self, crops: Tensor) -> tuple[Tensor, Tensor] | None:
+        if not self.rectifier:
+            return None
+        points = self.rectifier.control_points(self.normalise(crops)).float()
+        return points.unflatten(1, (2, -1)), self.rectifier.warp(crops.float(), points)
+
+    def initialise_kaiming(self) -> None:
+        super().initialise_kaiming()
+        if self.rectifier:
+            self.rectifier.reset_points()

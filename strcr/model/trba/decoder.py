@@ -1,0 +1,69 @@
+"""The attention decoder and its projection."""
+
+import torch
+from torch import Tensor, nn
+
+from strcr.charset import START
+from strcr.model.network import Decoding, Reading
+
+
+class Decoder(nn.Module):
+    def __init__(self, hidden: int, classes: int, max_steps: int) -> None:
+        super().__init__()
+        self.max_steps = max_steps
+        self.key = nn.Linear(hidden, hidden, bias=False)
+        self.query = nn.Linear(hidden, hidden)
+        self.score = nn.Linear(hidden, 1, bias=False)
+        self.embedding = nn.Embedding(classes, hidden)
+        self.cell = nn.LSTMCell(2 * hidden, hidden)
+        self.projection = nn.Sequential(
+            nn.Linear(hidden, hidden // 4),
+            nn.LayerNorm(hidden // 4),
+            nn.ReLU(),
+            nn.Linear(hidden // 4, hidden),
+        )
+        self.classifier = nn.Linear(hidden, classes)
+
+    def begin(self, columns: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The columns' keys, and the cell's state and memory before the first step."""
+        return self.key(columns), torch.zeros_like(columns[:, 0]), torch.zeros_like(columns[:, 0])
+
+    def attend(self, keys: Tensor, state: Tensor) -> Tensor:
+        """Additive attention over the columns, from the previous state."""
+        scores: Tensor = self.score((keys + self.query(state)[:, None]).tanh())
+        return scores[:, :, 0].softmax(1)
+
+    def step(
+        self, columns: Tensor, keys: Tensor, embedded: Tensor, state: Tensor, memory: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """From the previous token's embedding to the next state and memory, the glimpse and the attention."""
+        attention = self.attend(keys, state)
+        glimpse = (attention[:, :, None] * columns).sum(1)
+        state, memory = self.cell(torch.cat([glimpse, embedded], 1), (state, memory))
+        return state, memory, glimpse, attention
+
+    def classify(self, states: Tensor, project: bool = False) -> Tensor:
+        logits: Tensor = self.classifier(self.projection(states) if project else states)
+        return logits
+
+    def follow(self, columns: Tensor, tokens: Tensor, steps: Tensor) -> Decoding:
+        """Teacher forcing: step t is fed token t - 1."""
+        previous = nn.functional.pad(tokens[:, :-1], (1, 0), value=START)
+        keys, state, memory = self.begin(columns)
+        outputs = []
+        for embedded in self.embedding(previous).unbind(1):
+            state, memory, glimpse, _ = self.step(columns, keys, embedded, state, memory)
+            outputs.append((state, glimpse))
+        return Decoding(*(torch.stack(part, 1) for part in zip(*outputs, strict=True)))
+
+    def read(self, columns: Tensor, length: int | None = None, project: bool = False) -> Reading:
+        """Greedy decoding: each step is fed the likeliest token of the step before."""
+        token = torch.full((len(columns),), START, device=columns.device)
+        keys, state, memory = self.begin(columns)
+        outputs = []
+        for _ in range(length or self.max_steps):
+            state, memory, _, attention = self.step(columns, keys, self.embedding(token), state, memory)
+            logits = self.classify(state, project)
+            token = logits.argmax(1)
+            outputs.append((logits, token, attention))
+        return Reading(*(torch.stack(part, 1) for part in zip(*outputs, strict=True)))

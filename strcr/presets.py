@@ -1,0 +1,132 @@
+"""The presets. Each lists what it changes of the paper's settings."""
+
+from strcr.config import PRETRAINED, Config, check_names
+
+_SHORT = Config().replace(
+    ctc_head=True,
+    turn_tall=True,
+    normalisation="ink",
+    rectifier_start="ink",
+    rectifier_rate=0.1,
+    initialisation="torch",
+    rendering="harsh",
+    schedule="linear",
+    warm_schedule="linear",
+    rise=0.05,
+    weight_decay=0.05,
+    optimizer="muon",
+    warm_optimizer="muon",
+    joint_batch=True,
+    ema_decay=0.995,
+    alignment_form="covariance",
+    alignment_weight=5,
+    checkpoint_seconds=20,
+)
+_QUICK = _SHORT.replace(
+    rectifier_width=0,
+    stem=(32,),
+    stem_stride=2,
+    channels=(32, 64, 128, 128),
+    blocks=(0, 1, 1, 0),
+    lstm_layers=1,
+    hidden=128,
+    rendered_words=60_000,
+    labeled_augment="none",
+    warm_steps=650,
+    warm_batch=64,
+    warm_learning_rate=1e-2,
+    steps=1300,
+    learning_rate=2.5e-3,
+    ema_decay=0.99,
+    labeled_batch=12,
+    unlabeled_batch=96,
+    threshold=0.3,
+    consistency_weight=3,
+    validations=5,
+)
+_HOUR = _QUICK.replace(
+    channels=(32, 96, 160, 160),
+    hidden=192,
+    rendered_words=500_000,
+    warm_steps=1500,
+    steps=11_000,
+    learning_rate=4e-3,
+    labeled_batch=64,
+    unlabeled_batch=40,
+    ema_decay=0.995,
+    threshold=0.5,
+    consistency_weight=1.5,
+    validations=12,
+    checkpoint_seconds=60,
+)
+_GPU = _SHORT.replace(
+    rectifier_width=32,
+    channels=(64, 128, 256, 256),
+    blocks=(1, 1, 2, 1),
+    rendered_words=600_000,
+    warm_steps=4000,
+    warm_batch=384,
+    warm_learning_rate=3e-3,
+    steps=2500,
+    labeled_batch=256,
+    unlabeled_batch=256,
+    learning_rate=1e-3,
+    validations=10,
+)
+
+PRESETS: dict[str, Config] = {
+    "smoke": _QUICK.replace(
+        rectifier_width=2,
+        rectifier_stride=2,
+        stem=(8,),
+        channels=(8, 8, 16, 16),
+        blocks=(0, 0, 1, 0),
+        hidden=16,
+        warm_steps=6,
+        warm_batch=8,
+        steps=4,
+        labeled_batch=8,
+        unlabeled_batch=8,
+        rendered_words=200,
+        simulated_words=200,
+        validations=2,
+    ),
+    "quick": _QUICK,
+    "hour": _HOUR,
+    "adapt": _HOUR.replace(
+        rendered_words=50_000,
+        warm_steps=800,  # taken only for new characters or another image size
+        warm_learning_rate=5e-3,
+        steps=600,
+        learning_rate=4e-4,
+        labeled_batch=48,
+        unlabeled_batch=48,
+        validations=4,
+        checkpoint_seconds=20,
+    ),
+    "gpu": _GPU,
+    "paper": Config(),
+}
+
+
+def preset(name: str | None = None, /, **settings: object) -> Config:
+    """A preset with some settings changed, and with those that its start model supplies.
+
+    With no name: `adapt` if there is a model to start from, else `gpu` on CUDA and `quick` on a CPU.
+    """
+    # PyTorch takes a second to import, so only the branches that need it do.
+    chosen = str(name or "auto").strip().lower()
+    if chosen == "adapt" or (chosen == "auto" and settings.get("start_from")):
+        chosen, settings["start_from"] = "adapt", settings.get("start_from") or PRETRAINED
+    elif chosen == "auto":
+        import torch
+
+        on_gpu = torch.cuda.is_available() and PRESETS["quick"].replace(**settings).device != "cpu"
+        chosen = "gpu" if on_gpu else "quick"
+    check_names("preset", [chosen], PRESETS)
+    config = PRESETS[chosen].replace(**settings)
+    if not config.start_from:
+        return config
+    from strcr.training.start import with_start_settings
+
+    return with_start_settings(config)

@@ -1,0 +1,159 @@
+"""A config with its data: which run they name, and the work that it still lacks."""
+
+import contextlib
+import itertools
+import logging
+from collections.abc import Callable
+from pathlib import Path
+
+from strcr.config import READING_ONLY, Config
+from strcr.convert.loading import load_model
+from strcr.data.batches import describe_skips
+from strcr.data.folder import Data
+from strcr.errors import StrcrError
+from strcr.evaluation.recognizer import Recognizer
+from strcr.evaluation.scoring import evaluate
+from strcr.hardware import Hardware
+from strcr.model.file import MODEL, save_model
+from strcr.model.network import Network
+from strcr.model.transfer import carry_over
+from strcr.storage import atomic_write, digest, locked, runs_folder
+from strcr.training.failures import explained
+from strcr.training.feed import batch_sizes, open_pools
+from strcr.training.learner import Learner
+from strcr.training.loop import Loop
+from strcr.training.probe import probe, same_code
+from strcr.training.ranks import Ranks
+from strcr.training.run import (
+    CHECKPOINT,
+    MANIFEST,
+    METRICS,
+    RESULTS,
+    RUN_FORMAT,
+    SUMMARY,
+    Run,
+    library_versions,
+)
+from strcr.training.start import weights_fingerprint
+
+log = logging.getLogger(__name__)
+
+
+class Job:
+    def __init__(
+        self, config: Config, data: Data, folder: Path | None = None, is_warm_start: bool = False
+    ) -> None:
+        self.config, self.data, self.is_warm_start = config, data, is_warm_start
+        self.kind = "consistency" if config.consistency else "supervised"
+        # A run of format 1 knows its large LMDBs by the hashes of the whole files.
+        whole = bool(folder and (folder / MANIFEST).exists() and Run(folder).manifest["format"] == 1)
+        self.fingerprints = data.training_fingerprints(config.consistency, whole)
+        self.start: Network | None = None
+        if config.start_from:
+            model = load_model(config.start_from)
+            self.fingerprints["start"] = weights_fingerprint(model)
+            self.start = carry_over(model, config.architecture)
+        # Defaults are left out, so that a setting added later does not rename the runs of today.
+        defaults = Config().settings()
+        changed = {
+            name: value for name, value in config.effective_settings().items() if value != defaults[name]
+        }
+        self.identity, self.probe = digest([changed, self.fingerprints]), probe(config)
+        self.run = Run(folder) if folder else self._in_workspace()
+
+    def fit(self, hardware: Hardware, ranks: Ranks, on_log: Callable[[Run], None] | None, title: str) -> Run:
+        config, run = self.config, self.run
+        if len(set(ranks.gather(self.identity))) > 1:
+            raise StrcrError("The processes differ in their settings or data. Give every machine the same.")
+        pools = [] if ranks.lead(lambda: run.finished) else open_pools(config, self.data)
+        batch_sizes(config, pools, ranks)  # to fail before the warm start, not after it
+        with locked(run.folder) if ranks.leads else contextlib.nullcontext():
+            ranks.lead(
+                lambda: self._claim(f"{ranks.count} × {hardware}" if ranks.count > 1 else str(hardware))
+            )
+            if ranks.lead(self._reuse):
+                return run
+            for pool in pools:
+                if pool.skipped and ranks.leads and not self.is_warm_start:
+                    log.warning("Skipping %s crops: %s.", pool.role, describe_skips(pool.skipped))
+            start = self.start
+            if (warm := config.warm_start()) and not ranks.lead((run.folder / CHECKPOINT).exists):
+                warmed = Job(warm, self.data, is_warm_start=True).fit(hardware, ranks, on_log, "warm start")
+                start = ranks.lead(lambda: load_model(warmed))
+            with explained(config, run, self.is_warm_start):
+                loop = Loop(run, Learner(config, hardware, start, ranks), pools, self.data.validation)
+                loop.train(f"{title} (simulated data)" if self.data.simulated else title, on_log)
+        return run
+
+    def score(self) -> None:
+        if not (tests := self.data.tests):
+            return
+        config, run = self.config, self.run
+        fingerprints = {name: test.fingerprint for name, test in tests.items()}
+        with locked(run.folder):
+            if run.tested_on != fingerprints:
+                recognizer = Recognizer.load(run, config.device, config.precision)
+                run.save_results(evaluate(recognizer, tests, config.protocol), fingerprints)
+            _ = run.results  # read under the lock: a later call may score it on other test sets
+
+    def _in_workspace(self) -> Run:
+        """Runs of one identity are numbered by their code, so that undoing an edit finds the earlier one."""
+        name = f"{self.kind}-{self.identity}"
+        folders = (
+            runs_folder() / (f"{name}-{number}" if number > 1 else name) for number in itertools.count(1)
+        )
+        runs = (Run(folder) for folder in folders)
+        return Run(next(run.folder for run in runs if not run.has_trained or self._has_same_code(run)))
+
+    def _has_same_code(self, run: Run) -> bool:
+        return same_code(run.manifest.get("probe", []), self.probe)
+
+    def _difference(self, run: Run) -> str | None:
+        """How the training of `run` differs from this job's, if it does."""
+        theirs, ours = run.config.effective_settings(), self.config.effective_settings()
+        if changed := [n for n in ours if n not in READING_ONLY and theirs.get(n, ours[n]) != ours[n]]:
+            return "it has " + ", ".join(f"{name}={theirs[name]}" for name in changed[:3])
+        if run.manifest["data"] != self.fingerprints:
+            return "other data"
+        # Before format 4 no probe was stored. Such a run is taken up only where its folder is named.
+        if "probe" in run.manifest and not self._has_same_code(run):
+            return "it was trained by code that computed something else"
+        return None
+
+    def _claim(self, hardware: str) -> None:
+        """Make the folder this run's. The caller holds its lock."""
+        run, settings = self.run, self.config.settings()
+        if not run.has_trained:
+            manifest = {"format": RUN_FORMAT, "identity": self.identity, "settings": settings}
+            inputs = {"data": self.fingerprints, "probe": self.probe, "simulated": self.data.simulated}
+            run.write_manifest(manifest | inputs | {"hardware": hardware, "versions": library_versions()})
+        elif difference := self._difference(run):
+            raise StrcrError(f"{run.folder} holds a different run ({difference}). Use another folder.")
+        elif self._reads_differently(run):
+            settings = run.manifest["settings"] | {name: settings[name] for name in READING_ONLY}
+            run.write_manifest(run.manifest | {"identity": self.identity, "settings": settings})
+
+    def _reads_differently(self, run: Run) -> bool:
+        return any(getattr(run.config, name) != getattr(self.config, name) for name in READING_ONLY)
+
+    def _reuse(self) -> bool:
+        """Whether the weights are there: in this run, or in one that differs only in how it reads."""
+        run = self.run
+        if not run.finished:
+            others = (Run(path.parent) for path in runs_folder().glob(f"*/{MODEL}"))
+            if not (other := next(filter(self._has_these_weights, others), None)):
+                return False
+            for name in (METRICS, SUMMARY, MODEL):
+                with atomic_write(run.folder / name) as file:
+                    file.write((other.folder / name).read_bytes())
+        if (model := load_model(run)).architecture != self.config.architecture:
+            (run.folder / RESULTS).unlink(missing_ok=True)
+            save_model(carry_over(model, self.config.architecture), run.folder / MODEL)
+        (run.folder / CHECKPOINT).unlink(missing_ok=True)  # left by a kill just after the model was saved
+        return True
+
+    def _has_these_weights(self, run: Run) -> bool:
+        try:
+            return self._has_same_code(run) and self._reads_differently(run) and not self._difference(run)
+        except StrcrError:  # a damaged run, or one of a later release, is not this one's concern
+            return False

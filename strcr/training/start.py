@@ -1,0 +1,31 @@
+"""The model that a run starts from, and the settings that it supplies."""
+
+import dataclasses
+import hashlib
+
+from strcr.config import Config
+from strcr.convert.loading import load_model
+from strcr.errors import StrcrError
+from strcr.model.network import Network
+from strcr.storage import digest
+
+
+def with_start_settings(config: Config) -> Config:
+    """The start model's network and no warm start, except where the config was told otherwise."""
+    if not (config.start_from and config.inherited):
+        return config
+    try:
+        supplied = dataclasses.asdict(load_model(config.start_from).architecture)
+    except StrcrError as error:
+        raise StrcrError(f"Bad setting start_from: {error}") from None
+    has_new_characters = "charset" not in config.inherited and set(config.charset) - set(supplied["charset"])
+    has_much_to_learn = has_new_characters or "image_size" not in config.inherited
+    supplied["warm_steps"] = config.warm_steps if has_much_to_learn else 0
+    return config.replace(**{name: supplied[name] for name in config.inherited})
+
+
+def weights_fingerprint(model: Network) -> str:
+    hasher = hashlib.sha256(model.architecture.charset.encode())
+    for weight in model.state_dict().values():
+        hasher.update(weight.numpy().tobytes())
+    return digest(hasher.hexdigest())
