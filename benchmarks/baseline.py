@@ -10,9 +10,9 @@ from torch import Tensor, nn
 
 from strcr.augment.policies import STRONG_COLOUR, STRONG_GEOMETRY, WEAK, Operation
 from strcr.config import HEIGHT, WIDTH, Config
-from strcr.consistency.objective import Views, objective
+from strcr.consistency.objective import objective
+from strcr.consistency.online import Views
 from strcr.consistency.target import TargetModel
-from strcr.hardware import Hardware
 from strcr.model.trba import TRBA
 
 
@@ -71,16 +71,13 @@ def opened(encoded: list[bytes]) -> list[Image.Image]:
 
 class Plain:
     def __init__(self, config: Config, device: torch.device) -> None:
-        self.config, self.hardware = config, Hardware(device, bf16=False)
+        self.config, self.device = config, device
         self.model = TRBA(config.architecture).to(device)
-        for module in self.model.modules():
-            if isinstance(module, nn.Conv2d):
-                module.__class__ = nn.Conv2d
         self.target = TargetModel(self.model, config.ema_decay)
         self.optimizer = torch.optim.AdamW(self.model.parameters(), 1e-5)
 
     def step(self, images: list[Image.Image], labels: list[str]) -> None:
-        config, device = self.config, self.hardware.device
+        config, device = self.config, self.device
         labeled, unlabeled = images[: config.labeled_batch], images[: config.unlabeled_batch]
         given = Views(
             views(config.labeled_augment, labeled),
@@ -89,12 +86,12 @@ class Plain:
             views(config.online_augment, unlabeled),
         )
         given = Views(*(part.to(device) for part in given))
-        objective(self.model, self.target, given, config, self.hardware)["loss"].backward()
+        objective(self.model, self.target, given, config)["loss"].backward()
         nn.utils.clip_grad_norm_(self.model.parameters(), config.clip_norm)
         self.optimizer.step()
         self.optimizer.zero_grad()
         self.target.update()
 
     def read(self, images: list[Image.Image]) -> list[str]:
-        reading = self.target.read(views("none", images).to(self.hardware.device))
+        reading = self.target.read(views("none", images).to(self.device))
         return self.model.charset.decode(reading.tokens.tolist())

@@ -122,8 +122,8 @@ class Consistency:
     """Confidence at which an unlabeled crop is kept."""
     temperature: Annotated[float, Field(gt=0)] = 0.4
     """Sharpening of the target's distributions; 1 is none."""
-    consistency_loss: Annotated[Literal["kl", "ce", "mse"], AnyCase] = "kl"
-    """KL divergence, cross-entropy against the target's characters, or squared error."""
+    consistency_loss: Annotated[Literal["kl", "ce", "mse", "ctc"], AnyCase] = "kl"
+    """KL divergence, cross-entropy against the target's characters, squared error, or CTC."""
     level: Annotated[Literal["character", "sequence"], AnyCase] = "character"
     """The online decoder is fed the target's characters, or its own."""
     projection: bool = True

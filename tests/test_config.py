@@ -1,4 +1,3 @@
-import dataclasses
 import json
 
 import pytest
@@ -67,7 +66,7 @@ def test_default_preset_follows_the_device(monkeypatch, gpu, device, name):
 
 @pytest.mark.parametrize("name", PRESETS)
 def test_preset_survives_json_and_text(name):
-    settings = dataclasses.asdict(preset(name))
+    settings = preset(name).settings()
     assert Config().replace(**json.loads(json.dumps(settings))) == preset(name)
     typed = parse_assignments(f"{key}={value}" for key, value in settings.items() if value is not None)
     assert Config().replace(**typed) == preset(name)
@@ -117,7 +116,7 @@ def test_bad_value_is_a_one_line_error_that_names_the_setting(name, value):
 
 @given(st.text(max_size=6) | st.floats().map(str) | st.integers().map(str))
 def test_any_text_is_accepted_or_refused_by_name(text):
-    for name in dataclasses.asdict(TINY):
+    for name in TINY.settings():
         try:
             config = TINY.replace(**{name: text})
         except StrcrError as error:
@@ -136,7 +135,7 @@ def test_lists_parse_however_they_are_typed(numbers, separator, brackets):
 
 
 def test_twin_differs_only_in_having_no_unlabeled_branch():
-    assert dataclasses.asdict(TINY.supervised_twin()) == dataclasses.asdict(TINY) | {"consistency": False}
+    assert TINY.supervised_twin().settings() == TINY.settings() | {"consistency": False}
 
 
 def test_settings_that_cannot_affect_the_weights_are_outside_the_identity():

@@ -1,7 +1,7 @@
 """The one interface of a recognizer. Training, consistency, reading, export and the views use nothing else.
 
-A *step* is one place of a text: a character, or the end token. A CTC decoder gives each the column at which
-it emits it, and a parallel decoder ignores the tokens that it is fed.
+A *step* is one place of a text: a character, or the end token. A parallel decoder ignores the tokens that it
+is fed. So does a CTC decoder, whose `follow` gives a step for each column.
 """
 
 from abc import ABC, abstractmethod
@@ -68,6 +68,7 @@ class Network(nn.Module, ABC):
 
     # Numbers that shape the input. A model file keeps its own, so an edit here changes no stored model.
     CONSTANTS: ClassVar[dict[str, float]] = {}
+    IS_CTC: ClassVar[bool] = False
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()

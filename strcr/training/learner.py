@@ -69,6 +69,7 @@ class Learner:
     ) -> None:
         self.config, self.hardware, self.ranks = config, hardware, ranks or Ranks()
         start = start or new_network(config.architecture, config.seed, config.initialisation == "kaiming")
+        _refuse_unfit_method(start, config)
         self.online = accelerate(start, hardware).train()
         for weight in self.online.parameter_groups().projection:
             # DDP and CUDA graphs expect a gradient for every weight that asks for one.
@@ -157,3 +158,17 @@ class Learner:
             self.target.model.load_state_dict(state["target"])
         for optimizer, saved in zip(self._optimizers, state["optimizers"], strict=True):
             optimizer.load_state_dict(saved)
+
+
+def _refuse_unfit_method(network: Network, config: Config) -> None:
+    """A CTC network has no steps that match the target's, for KL or for alignment to compare."""
+    if not config.consistency:
+        return
+    if network.IS_CTC and (config.consistency_loss != "ctc" or config.alignment_weight or config.joint_batch):
+        raise StrcrError(
+            f"network={config.network} needs consistency_loss=ctc, alignment_weight=0 and joint_batch=false."
+        )
+    if config.consistency_loss == "ctc" and not network.IS_CTC:
+        raise StrcrError(
+            f"consistency_loss=ctc is for CTC networks, and network={config.network} is not one."
+        )

@@ -5,6 +5,7 @@ and an edit of the network, augmentation, filter, losses, optimizer or moving av
 """
 
 from collections import Counter
+from collections.abc import Iterable
 
 import numpy as np
 import torch
@@ -13,6 +14,8 @@ from torch import Tensor
 from strcr.augment.policies import augment
 from strcr.charset import END, FIRST_CHARACTER
 from strcr.config import Config
+from strcr.consistency.objective import objective, supervised_objective
+from strcr.consistency.online import Views
 from strcr.consistency.target import TargetModel
 from strcr.data.batches import Batch
 from strcr.data.shuffle import shuffled
@@ -32,10 +35,17 @@ def same_code(stored: list[float], now: list[float]) -> bool:
 
 @torch.enable_grad()
 def probe(config: Config) -> list[float]:
-    random = np.random.default_rng(0)
     numbers = [learning_rate(config, step) for step in range(0, config.steps, config.steps // 16 + 1)]
     numbers += shuffled(np.arange(4), 400, 0).tolist()
-    numbers += _views(config, random) + _two_steps(_narrow(config), random)
+    random, learner = np.random.default_rng(0), Learner(_narrow(config), CPU)
+    if learner.target:
+        learner.target = _ScriptedTarget(learner.online, learner.config.ema_decay)
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)  # on a busy machine, threads would wait for each other at every small operation
+    try:
+        numbers += _views(config, random) + _gradients(learner, random) + _two_steps(learner, random)
+    finally:
+        torch.set_num_threads(threads)
     warm = config.warm_start()
     has_own_code = warm and (warm.optimizer, warm.schedule) != (config.optimizer, config.schedule)
     return numbers + probe(warm) if warm and has_own_code else numbers
@@ -57,6 +67,9 @@ def _narrow(config: Config) -> Config:
         schedule="constant",
         learning_rate=1e-3,
         weight_decay=5,
+        labeled_augment="none",  # a pixel rounded the other way would change the gradient too much
+        target_augment="none",
+        online_augment="none",
         threshold=0.5,
         ema_decay=0.5,
         alignment_labeled_threshold=0,
@@ -75,24 +88,54 @@ def _views(config: Config, random: np.random.Generator) -> list[float]:
     return [float(group.square().mean()) for view in views for group in (view - crops).chunk(4)]
 
 
-def _two_steps(config: Config, random: np.random.Generator) -> list[float]:
-    learner, numbers = Learner(config, CPU), []
+def _batch(learner: Learner, random: np.random.Generator) -> Batch:
+    brightest = random.integers(60, 256, (len(LABELS), 1, 1, 3))
+    images = random.integers(0, brightest, (len(LABELS), 32, 32, 3)).astype(np.uint8)
+    return Batch(images, np.ones(len(LABELS), np.float32), learner.online.charset.encode(LABELS), Counter())
+
+
+def _gradients(learner: Learner, random: np.random.Generator) -> list[float]:
+    """The norm of each term's gradient, since the total would hide a small one."""
+    online, config, batches = learner.online, learner.config, [_batch(learner, random) for _ in range(3)]
+    labeled, weak, strong = (torch.as_tensor(batch.images).permute(0, 3, 1, 2).float() for batch in batches)
+    tokens = torch.from_numpy(batches[0].tokens).long()
     if learner.target:
-        learner.target = _ScriptedTarget(learner.online, config.ema_decay)
-    models = [learner.online, learner.target.model] if learner.target else [learner.online]
-    before = torch.cat([weight.detach().flatten() for weight in learner.online.parameters()])
+        terms = objective(online, learner.target, Views(labeled, tokens, weak, strong), config)
+    else:
+        terms = supervised_objective(online, labeled, tokens, config)
+    weights = [weight for weight in online.parameters() if weight.requires_grad]
+    return [
+        float(_flat(torch.autograd.grad(term, weights, retain_graph=True, materialize_grads=True)).norm())
+        for term in terms.values()
+        if term.requires_grad
+    ]
+
+
+def _two_steps(learner: Learner, random: np.random.Generator) -> list[float]:
+    """Each step's terms, and how the models move."""
+
+    def fixed(like: Tensor, step: int) -> Tensor:
+        return torch.arange(like.numel()).double().square().add(step).sin().float().view(like.shape)
+
+    weights, numbers = list(learner.online.parameters()), list[float]()
+    for weight in weights:
+        if (
+            weight.requires_grad
+        ):  # optimizers magnify the rounding of a gradient near 0, so they get fixed ones
+            weight.register_hook(lambda gradient: fixed(gradient, step))
+    before = _flat(weights)
     for step in range(2):
-        images = random.integers(0, 256, (len(LABELS), 32, 32, 3), np.uint8) // random.integers(
-            1, 4, (len(LABELS), 1, 1, 3), np.uint8
-        )
-        batch = Batch(
-            images, np.full(len(LABELS), 3, np.float32), learner.online.charset.encode(LABELS), Counter()
-        )
+        batch = _batch(learner, random)
         numbers += map(float, learner.step(step, batch, batch if learner.target else None).values())
-    for model in models:
-        moved = torch.cat([weight.detach().flatten() for weight in model.parameters()]) - before
-        numbers += [float(moved.norm()), sum(float(values.norm()) for values in model.statistics())]
+    for model in [learner.online, learner.target.model] if learner.target else [learner.online]:
+        moved = _flat(model.parameters()) - before
+        along_first_gradient = moved @ _flat(fixed(weight, 0) for weight in weights)
+        numbers += map(float, [moved.norm(), along_first_gradient, sum(map(torch.norm, model.statistics()))])
     return numbers
+
+
+def _flat(tensors: Iterable[Tensor]) -> Tensor:
+    return torch.cat([tensor.detach().flatten() for tensor in tensors])
 
 
 class _ScriptedTarget(TargetModel):
@@ -102,5 +145,5 @@ class _ScriptedTarget(TargetModel):
         untrained, count = super().read(crops).logits[:, :1], len(crops)
         tokens = FIRST_CHARACTER + torch.arange(count * 4).view(count, 4) % 3
         tokens[torch.arange(4) == torch.arange(count)[:, None] % 5] = END  # some are empty, some never end
-        certainty = torch.linspace(1, 6, count)[:, None, None]
+        certainty = (torch.linspace(0, 5, count) + crops.mean((1, 2, 3)) / 80)[:, None, None]
         return Reading(untrained + certainty * torch.eye(untrained.shape[2])[tokens], tokens)

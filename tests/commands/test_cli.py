@@ -1,5 +1,6 @@
 import csv
 import io
+import itertools
 import json
 import os
 import subprocess
@@ -185,4 +186,9 @@ def test_init_copies_the_notebooks_and_keeps_edited_ones(tmp_path, capsys):
 
 def test_settings_lists_each_with_its_meaning(capsys):
     assert main(["settings", "--preset", "paper"]) == 0
-    assert "threshold=0.5\n    Confidence at which" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    first, *groups = (
+        [line.partition("=")[0] for line in part.splitlines()[1::2]] for part in printed.strip().split("\n\n")
+    )
+    assert "threshold=0.5\n    Confidence at which" in printed and len(first) == 12 and len(groups) == 4
+    assert sorted(itertools.chain(first, *groups)) == sorted(strcr.Config().settings())

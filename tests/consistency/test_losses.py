@@ -6,15 +6,17 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from strcr.consistency.ctc import ctc_loss
 from tiny import CPU, END, PAD, SPACE, TINY, UNKNOWN, crops, lively_model, plain_decode, same
 from torch.testing import assert_close
 
 from strcr.consistency.alignment import alignment_loss, confident_characters
-from strcr.consistency.losses import consistency_loss, sharpen, supervised_loss
-from strcr.consistency.objective import Views, objective
+from strcr.consistency.losses import consistency_loss, sharpen
+from strcr.consistency.objective import objective, supervised_objective
+from strcr.consistency.online import Branch, Views, follow_both
 from strcr.consistency.target import PseudoLabels, TargetModel, confidence_filter
+from strcr.fast import accelerate
 from strcr.model.network import Reading
+from strcr.training.joint_batch import follow_jointly, follow_kept_jointly
 
 KINDS = ["kl", "ce", "mse"]
 FORMS = ["scatter", "covariance"]
@@ -25,6 +27,16 @@ LENGTHS = [3, 5, 2]
 
 def noise(*shape, seed=0):
     return 2 * torch.randn(*shape, generator=torch.Generator().manual_seed(seed))
+
+
+def supervised_loss(logits, tokens):
+    return lively_model().supervised_loss(noise(len(tokens), 9, 16), logits, tokens)["supervised"]
+
+
+def ctc_loss(by_column, tokens):
+    model = lively_model()
+    model.ctc_head = torch.nn.Identity()
+    return model.supervised_loss(by_column, noise(*tokens.shape, 8), tokens)["ctc"]
 
 
 def softmax(logits, temperature=1):
@@ -81,12 +93,12 @@ def test_ctc_sums_every_alignment():
         ]
         total -= math.log(sum(probabilities[range(4), path].prod() for path in paths))
     tokens = torch.tensor([[5, 6, END], [7, 7, END], [6, END, PAD]])
-    assert ctc_loss(logits, tokens, torch.tensor([2, 2, 1])).item() == pytest.approx(total / 5, rel=1e-5)
+    assert ctc_loss(logits, tokens).item() == pytest.approx(total / 5, rel=1e-5)
 
 
 def test_ctc_of_a_word_that_cannot_fit_the_columns_is_finite():
     logits = noise(1, 4, 8).requires_grad_()
-    loss = ctc_loss(logits, torch.tensor([[5, 5, 5, END]]), torch.tensor([3]))
+    loss = ctc_loss(logits, torch.tensor([[5, 5, 5, END]]))
     loss.backward()
     assert loss.isfinite() and logits.grad.isfinite().all()
 
@@ -140,7 +152,7 @@ def test_coral_is_zero_when_a_domain_has_too_few_characters(form, characters):
 
 def test_alignment_takes_the_plain_characters_of_confident_crops():
     reading = reading_of([(5, 0.9), (UNKNOWN, 0.9), (6, 0.9), (END, 0.9)], [(5, 0.9), (END, 0.6)])
-    chosen = confident_characters(reading.logits, reading.tokens, reading.steps, 0.6)
+    chosen = confident_characters(Branch(None, reading.logits, None, reading.tokens, reading.steps), 0.6)
     assert chosen.tolist() == [[True, False, True, False], [False] * 4]
 
 
@@ -178,7 +190,7 @@ def test_nothing_after_the_end_token_affects_a_loss(name):
         elif name in KINDS:
             loss = consistency_loss(online, pseudo, name, 0.4)
         else:
-            mask = confident_characters(online, pseudo.tokens, pseudo.steps, 1e-3)
+            mask = confident_characters(Branch(None, online, None, pseudo.tokens, pseudo.steps), 1e-3)
             loss = alignment_loss(online, mask, target, mask, name)
         return loss, torch.autograd.grad(loss, online)[0]
 
@@ -266,13 +278,16 @@ def plain_objective(online, target, given, config):
     ],
     ids=str,
 )
-def test_objective_matches_the_method_worked_crop_by_crop(settings):
+@pytest.mark.parametrize("fast", [False, True])
+def test_objective_matches_the_method_worked_crop_by_crop(settings, fast):
     online, target = models()
+    if fast:
+        accelerate(online, CPU), accelerate(target.model, CPU)
     threshold = target.read(crops(12)).confidence.quantile(0.5).item()
     config = TINY.replace(
         threshold=threshold, consistency_weight=0.7, alignment_weight=30, ctc_weight=0.2, **settings
     )
-    terms = {name: term.item() for name, term in objective(online, target, views(), config, CPU).items()}
+    terms = {name: term.item() for name, term in objective(online, target, views(), config).items()}
     expected = plain_objective(online, target.model, views(), config)
     assert 0 < expected["confident_ratio"] < 1
     assert {name: terms[name] for name in expected} == pytest.approx(expected, rel=1e-3)
@@ -281,12 +296,13 @@ def test_objective_matches_the_method_worked_crop_by_crop(settings):
 
 
 @pytest.mark.parametrize("share_dropped", [0.5, 1])
-def test_skipping_dropped_crops_leaves_the_consistency_loss_as_it_is(share_dropped):
+@pytest.mark.parametrize("jointly", [follow_jointly, follow_kept_jointly])
+def test_a_joint_batch_leaves_the_consistency_loss_as_it_is(share_dropped, jointly):
     online, target = models()
     online.eval()  # BatchNorm statistics are the one thing that a joint batch changes
     config = TINY.replace(threshold=target.read(crops(12)).confidence.quantile(share_dropped).item() + 1e-6)
     apart, joint = (
-        objective(online, target, views(), config.replace(joint_batch=on), CPU) for on in (False, True)
+        objective(online, target, views(), config, online_pass) for online_pass in (follow_both, jointly)
     )
     assert (apart["consistency"] > 0) == (share_dropped < 1)
     for name in ("supervised", "consistency", "confident_ratio"):
@@ -299,7 +315,7 @@ def test_a_threshold_nothing_passes_gives_a_finite_zero_and_finite_gradients(kin
     config = TINY.replace(
         consistency_loss=kind, threshold=1, alignment_labeled_threshold=1, alignment_unlabeled_threshold=1
     )
-    terms = objective(online, target, views(), config, CPU)
+    terms = objective(online, target, views(), config)
     terms["loss"].backward()
     assert terms["consistency"] == terms["alignment"] == terms["confident_ratio"] == 0
     assert all(weight.grad.isfinite().all() for weight in online.parameters())
@@ -309,11 +325,11 @@ def test_a_threshold_nothing_passes_gives_a_finite_zero_and_finite_gradients(kin
 def test_only_the_online_unlabeled_branch_uses_the_projection():
     online, target = models()
     with torch.no_grad():
-        before = objective(online, target, views(), TINY, CPU)
+        before = objective(online, target, views(), TINY)
         target.model.decoder.projection[-1].bias += noise(16)
-        assert same(objective(online, target, views(), TINY, CPU), before)
+        assert same(objective(online, target, views(), TINY), before)
         online.decoder.projection[-1].bias += noise(16)
-        after = objective(online, target, views(), TINY, CPU)
+        after = objective(online, target, views(), TINY)
     assert after["supervised"] == before["supervised"] and after["ctc"] == before["ctc"]
     assert after["consistency"] != before["consistency"]
 
@@ -321,13 +337,13 @@ def test_only_the_online_unlabeled_branch_uses_the_projection():
 @pytest.mark.parametrize("term", ["consistency", "alignment"])
 def test_unlabeled_terms_train_the_online_encoder_and_never_the_target(term):
     online, target = models()
-    objective(online, target, views(), TINY, CPU)[term].backward()
+    objective(online, target, views(), TINY)[term].backward()
     assert next(online.backbone.parameters()).grad.any()
     assert all(weight.grad is None for weight in target.model.parameters())
 
 
 def test_supervised_loss_is_the_same_with_and_without_the_unlabeled_branch():
     online, target = models()
-    alone = objective(online, None, Views(views().labeled, TOKENS), TINY.supervised_twin(), CPU)
-    together = objective(online, target, views(), TINY, CPU)
+    alone = supervised_objective(online, views().labeled, TOKENS, TINY)
+    together = objective(online, target, views(), TINY)
     assert_close((alone["supervised"], alone["ctc"]), (together["supervised"], together["ctc"]))

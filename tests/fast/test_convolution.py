@@ -6,12 +6,12 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from strcr.model.frozen import WinogradConvolution
 from torch._subclasses import FakeTensorMode
 from torch.nn import functional
 
+from strcr.fast import accelerate, convolution, freeze, onednn, winograd
+from strcr.fast.convolution import FrozenWinograd
 from strcr.hardware import Hardware
-from strcr.model import layers, winograd
 from strcr.model.layers import ConvNorm
 from strcr.model.trba.backbone import Backbone
 from strcr.model.trba.sequence import BiLSTM
@@ -23,7 +23,7 @@ FORMATS = [
         hardware,
         id=str(hardware.dtype),
         marks=pytest.mark.skipif(
-            not layers.Convolution(256, 256, 3, padding=1).suits_winograd(hardware.dtype),
+            not convolution.suits_winograd(torch.nn.Conv2d(256, 256, 3, padding=1), hardware.dtype),
             reason="this processor convolves directly",
         ),
     )
@@ -70,9 +70,9 @@ def test_error_does_not_grow_with_the_number_of_chunks(hardware, monkeypatch):
 
 def deep_backbone(monkeypatch):
     """As deep as the paper's, but narrow, and with Winograd's algorithm in nearly every layer."""
-    monkeypatch.setattr(layers, "WINOGRAD_CHANNELS", dict.fromkeys(layers.WINOGRAD_CHANNELS, 16))
-    monkeypatch.setattr(layers, "WINOGRAD_PIXELS", 0)
-    monkeypatch.setattr("strcr.model.frozen.WINOGRAD_WORK", 0)
+    monkeypatch.setattr(convolution, "WINOGRAD_CHANNELS", dict.fromkeys(convolution.WINOGRAD_CHANNELS, 16))
+    monkeypatch.setattr(convolution, "WINOGRAD_PIXELS", 0)
+    monkeypatch.setattr(convolution, "WINOGRAD_WORK", 0)
     torch.manual_seed(0)
     backbone = Backbone(preset("paper", stem=(8, 8), channels=(8, 16, 32, 32)).architecture)
     images = torch.randn(4, 3, 32, 100).contiguous(memory_format=torch.channels_last)
@@ -81,28 +81,23 @@ def deep_backbone(monkeypatch):
 
 
 def frozen(module, hardware):
-    module = copy.deepcopy(module).eval().requires_grad_(False)
-    for unit in list(module.modules()):
-        if isinstance(unit, ConvNorm):
-            unit.freeze(hardware)
-    return module
+    return freeze(copy.deepcopy(module), hardware)
 
 
 @pytest.mark.parametrize("hardware", FORMATS)
 def test_through_a_whole_backbone_the_error_is_like_that_of_direct_convolution(hardware, monkeypatch):
     backbone, images = deep_backbone(monkeypatch)
 
-    def results(model, images, bf16):
+    def results(model, images, bf16, read_frozen=False):
         with torch.autocast("cpu", enabled=bf16):
             features = model(images)
-            read = frozen(model, hardware)(images) if images.dtype == torch.float32 else features
+            read = frozen(model, hardware)(images) if read_frozen else features
         gradients = torch.autograd.grad(features.float().square().mean(), list(model.parameters()))
         return features, read, torch.cat([gradient.flatten() for gradient in gradients])
 
     exact = results(copy.deepcopy(backbone).double(), images.double(), False)
-    fast = results(backbone, images, hardware.bf16)
-    monkeypatch.setattr(layers.Convolution, "suits_winograd", lambda *_: False)
     direct = results(backbone, images, hardware.bf16)
+    fast = results(accelerate(backbone, hardware), images, hardware.bf16, read_frozen=True)
     for ours, theirs, expected, fp32_limit in zip(fast, direct, exact, (1e-4, 1e-4, 1e-2), strict=True):
         assert not torch.equal(ours, theirs)
         assert error(ours, expected) < (2 * error(theirs, expected) if hardware.bf16 else fp32_limit)
@@ -116,7 +111,7 @@ def test_frozen_layer_gives_a_crop_the_same_features_in_any_batch(hardware, size
     unit, features = ConvNorm(256, 256).eval(), torch.randn(5, 256, *size)
     unit[1].bias.normal_()
     fast = frozen(unit, hardware)
-    assert isinstance(fast[0], WinogradConvolution)
+    assert isinstance(fast[0], FrozenWinograd)
     together = fast(features)
     assert error(together, unit(features)) < (0.01 if hardware.bf16 else 1e-5)
     features[3:] = torch.nan
@@ -130,15 +125,20 @@ def test_frozen_layer_gives_a_crop_the_same_features_in_any_batch(hardware, size
 @torch.inference_mode()
 def test_bf16_lstm_gives_a_crop_the_same_columns_alone(hardware, inputs):
     torch.manual_seed(0)
-    lstm, columns = BiLSTM(inputs, 32).to(hardware.dtype), torch.randn(3, 26, inputs).to(hardware.dtype)
+    lstm, columns = frozen(BiLSTM(inputs, 32), hardware), torch.randn(3, 26, inputs).to(hardware.dtype)
     assert error(lstm(columns[:1]), lstm(columns)[:1].double()) < 1e-4
 
 
 @pytest.mark.parametrize("hardware", [FP32, BF16], ids=["fp32", "bf16"])
-def test_processor_without_onednn_trains_and_reads_with_conv2d(hardware, monkeypatch):
-    monkeypatch.setattr(layers, "_has_kernels", lambda _: False)
+@pytest.mark.parametrize("operator", ["_convolution_pointwise", "_linear_pointwise"])
+def test_torch_without_a_private_operator_trains_and_reads_with_conv2d(
+    hardware, operator, monkeypatch, request
+):
+    monkeypatch.setattr(torch.ops.mkldnn, operator, None)
+    onednn.is_usable.cache_clear()
+    request.addfinalizer(onednn.is_usable.cache_clear)
     torch.manual_seed(0)
-    unit, features = ConvNorm(256, 256).eval(), torch.randn(1, 256, 40, 40)
+    unit, features = accelerate(ConvNorm(256, 256).eval(), FP32), torch.randn(1, 256, 40, 40)
     assert unit[0](features).grad_fn.name() == "ConvolutionBackward0"
     fast, corner = frozen(unit, hardware), features[:, :, :4, :4]
     assert isinstance(fast[0], torch.nn.Conv2d)
@@ -150,5 +150,5 @@ def test_processor_without_onednn_trains_and_reads_with_conv2d(hardware, monkeyp
 @pytest.mark.parametrize("mode", [torch.device("meta"), FakeTensorMode()], ids=["meta", "fake"])
 def test_tensors_without_values_use_conv2d(mode):
     with mode:
-        outputs = ConvNorm(256, 256)[0](torch.empty(64, 256, 4, 26))
+        outputs = convolution.AdaptiveConv2d(256, 256, 3, padding=1, bias=False)(torch.empty(64, 256, 4, 26))
     assert outputs.grad_fn.name() == "ConvolutionBackward0"

@@ -12,9 +12,11 @@ from torch.testing import assert_close
 
 from strcr import Recognizer, StrcrError, load, preset, train
 from strcr.augment.policies import STRONG_COLOUR, STRONG_GEOMETRY, WEAK, Draws, apply_draws, draw
-from strcr.consistency.objective import Views, objective
+from strcr.consistency.objective import objective
+from strcr.consistency.online import Views
 from strcr.consistency.target import TargetModel
 from strcr.data.batches import Batch
+from strcr.fast import accelerate
 from strcr.hardware import Hardware
 from strcr.training.learner import Learner
 
@@ -60,10 +62,10 @@ def test_spline_keeps_its_precision_under_bf16():
 @pytest.mark.parametrize("level", ["character", "sequence"])
 def test_losses_and_gradients_match_the_cpu(level):
     def step(hardware):
-        online, device = lively_model().place(hardware.device).train(), hardware.device
+        online, device = accelerate(lively_model(), hardware).train(), hardware.device
         tokens = torch.from_numpy(online.charset.encode(LABELS)).long().to(device)
         views = Views(crops(4, 1).to(device), tokens, crops(12).to(device), crops(12, 2).to(device))
-        terms = objective(online, TargetModel(online, 0.9), views, TINY.replace(level=level), hardware)
+        terms = objective(online, TargetModel(online, 0.9), views, TINY.replace(level=level))
         terms["loss"].backward()
         return terms | {"gradient": online.decoder.cell.weight_ih.grad}
 

@@ -15,8 +15,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from strcr.augment.policies import apply_draws, draw
-from strcr.consistency.ctc import ctc_loss
 from strcr.data.batches import Batch
+from strcr.fast import accelerate
+from strcr.fast.ctc import DeviceCTCLoss
 from strcr.hardware import Hardware
 from strcr.training import feed
 from strcr.training.learner import Learner, Loss
@@ -57,7 +58,14 @@ def test_ctc_and_its_gradient_equal_pytorchs(words, columns):
     tokens = torch.tensor([[*word, END] + [PAD] * (6 - len(word)) for word in words])
     lengths = torch.tensor(list(map(len, words)))
     logits = 3 * torch.randn(len(words), columns, 7, generator=torch.Generator().manual_seed(columns))
-    losses = [ctc_loss(logits.requires_grad_(), tokens, lengths, fixed) for fixed in (True, False)]
+    logits.requires_grad_()
+    losses = [
+        kind(PAD, "sum", zero_infinity=True)(
+            logits.log_softmax(2).transpose(0, 1), tokens, torch.full_like(lengths, columns), lengths
+        )
+        / lengths.sum()
+        for kind in (DeviceCTCLoss, torch.nn.CTCLoss)
+    ]
     assert_close(*([loss, *torch.autograd.grad(loss, logits)] for loss in losses), atol=1e-5, rtol=1e-4)
 
 
@@ -70,7 +78,7 @@ def test_losses_and_all_gradients_equal_the_plain_paths(settings):
         learner = Learner(config, hardware, lively_model())
         learner.online.train(not config.joint_batch)  # there, a CPU keeps dropped crops out of BatchNorm
         batch = batch_of(learner.online)
-        inputs = learner._inputs(0, batch, batch if config.consistency else None)
+        inputs = learner.inputs(0, batch, batch if config.consistency else None)
         terms = Loss(learner.online, learner.target, config, hardware)(*inputs)
         terms["loss"].backward()
         return terms | {name: w.grad for name, w in learner.online.named_parameters() if w.requires_grad}
@@ -118,8 +126,8 @@ def test_step_never_reads_the_device_and_holds_no_stray_tensor(settings, monkeyp
     config = TINY.replace(max_length=3, image_size=(32, 32), **settings)
     learner = Learner(config, META)
     batch = batch_of(learner.online)._replace(images=pixels(12)[:, :, :32].copy())
-    inputs = learner._inputs(0, batch, batch if config.consistency else None)
-    monkeypatch.setattr(learner, "_inputs", lambda *_: inputs)
+    inputs = learner.inputs(0, batch, batch if config.consistency else None)
+    monkeypatch.setattr(learner, "inputs", lambda *_: inputs)
     with Spy() as spy:
         terms = learner.step(0, batch, batch)
     assert all(term.is_meta for term in terms.values()) and len(spy.trace) > 100
@@ -130,7 +138,7 @@ def test_steps_on_other_words_run_the_very_same_operations():
     learner, traces = Learner(TINY.replace(joint_batch=True), FIXED, lively_model()), []
     for step, labels in enumerate([("a",) * 4, ("a",) * 4, ("abcabc", "b", "cc", "a b")]):
         batch = batch_of(learner.online, labels, step)
-        inputs = learner._inputs(step, batch, batch)
+        inputs = learner.inputs(step, batch, batch)
         with Spy() as spy:
             Loss(learner.online, learner.target, learner.config, FIXED)(*inputs)["loss"].backward()
         learner.online.zero_grad()
@@ -139,7 +147,7 @@ def test_steps_on_other_words_run_the_very_same_operations():
 
 
 def test_backbone_compiles_as_one_graph():
-    backbone, images = lively_model().backbone.to("meta").train(), crops(2).to("meta")
+    backbone, images = accelerate(lively_model(), META).backbone.train(), crops(2).to("meta")
     assert torch.compile(backbone, fullgraph=True, backend="eager")(images).shape == (2, 26, 16)
 
 
@@ -147,7 +155,7 @@ def test_backbone_compiles_as_one_graph():
 def test_crops_move_to_the_device_if_they_fit(free, moves, monkeypatch):
     monkeypatch.setattr(Hardware, "free_bytes", lambda _: free)
     monkeypatch.setattr(feed, "UPLOAD_CROPS", 5)
-    resident, rows = feed.Resident(pixels(12), CPU), np.array([11, 0, 5])
-    gathered = [resident(rows) for _ in range(3)]
+    cache, rows = feed.DeviceCache(pixels(12), CPU), np.array([11, 0, 5])
+    gathered = [cache(rows) for _ in range(3)]
     assert all(np.array_equal(images, pixels(12)[rows]) for images in gathered)
     assert list(map(torch.is_tensor, gathered)) == [False, moves, moves]

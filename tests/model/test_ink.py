@@ -8,7 +8,7 @@ from torch.testing import assert_close
 
 from strcr import StrcrError
 from strcr.model.trba import TRBA
-from strcr.model.trba.ink import light_on_dark
+from strcr.model.trba.ink import CONSTANTS, light_on_dark
 
 SIZE = (32, 100)
 INK = TINY.replace(normalisation="ink", rectifier_start="ink", rectifier_width=0)
@@ -24,7 +24,7 @@ def strokes(shift=0.0, slope=0.0, bend=0.0):
 @given(st.integers(0, 255), st.integers(0, 255))
 def test_any_ink_on_any_ground_comes_out_light_on_dark(ink, ground):
     mask = strokes()
-    image = light_on_dark(ground + (ink - ground) * mask, SIZE)
+    image = light_on_dark(ground + (ink - ground) * mask, CONSTANTS)
     assert image.isfinite().all() and abs(image.mean()) < 1e-3
     if abs(ink - ground) > 40:
         assert image[mask == 1].min() > 1.8 and image[mask == 0].max() < 0
@@ -44,7 +44,7 @@ def test_control_points_follow_the_ink(shift, slope, bend):
 
 
 def test_learnt_offsets_start_at_nothing_and_a_blank_crop_is_finite():
-    images = light_on_dark(torch.cat([crops(2), crops(1) * 0]), SIZE)
+    images = light_on_dark(torch.cat([crops(2), crops(1) * 0]), CONSTANTS)
     fixed, learning = (TRBA(INK.replace(rectifier_width=width).architecture).rectifier for width in (0, 2))
     assert_close(learning(images), fixed(images))
     assert fixed(images).isfinite().all()

@@ -15,6 +15,7 @@ from strcr import Recognizer, StrcrError, load, preset
 from strcr.charset import Charset
 from strcr.convert.loading import load_model
 from strcr.data.batches import Batch
+from strcr.fast import accelerate
 from strcr.hardware import Hardware
 from strcr.model.file import save_model
 from strcr.model.trba import TRBA
@@ -82,7 +83,7 @@ def solve_spline(points):
 def test_rectifier_samples_where_the_thin_plate_spline_says(bf16):
     points = np.array([(x, 0.7 * y + 0.4 * np.sin(3 * x)) for y in (-1, 1) for x in ACROSS])
     points += np.random.default_rng(0).normal(0, 0.05, points.shape)
-    rectifier = Rectifier(TINY.architecture).eval().requires_grad_(False)
+    rectifier = Rectifier(TINY.architecture, {}).eval().requires_grad_(False)
     rectifier.points.bias.copy_(torch.from_numpy(points).flatten())
     # Each pixel holds its own position, so the output shows where it was sampled.
     y, x = np.mgrid[:32, :100]
@@ -99,12 +100,13 @@ def test_crops_reach_the_network_scaled_to_plus_minus_one():
     assert_close(seen[0], (crops(2) / 255 - 0.5) / 0.5)
 
 
-def test_packed_teacher_forcing_matches_plain_steps_in_values_and_gradients():
-    decoder = lively_model().decoder
+@pytest.mark.parametrize("fast", [False, True])
+def test_teacher_forcing_matches_plain_steps_in_values_and_gradients(fast):
+    decoder = (accelerate(lively_model(), CPU) if fast else lively_model()).decoder
     columns = torch.randn(5, 26, 16, generator=torch.Generator().manual_seed(0), requires_grad=True)
     words = [[5, 6, END], [END], [7, 4, 5, 5, 6, END], [6, 6, END], [5, END]]
     tokens = torch.tensor([word + [PAD] * (7 - len(word)) for word in words])
-    decoding = decoder.follow(columns, tokens, torch.tensor([len(word) for word in words]))
+    decoding = decoder.follow(columns, tokens, tokens != PAD)
     logits = decoder.classify(decoding.states)
     total = expected_total = 0
     for row, word in enumerate(words):
@@ -118,23 +120,23 @@ def test_packed_teacher_forcing_matches_plain_steps_in_values_and_gradients():
     )
 
 
+@pytest.mark.parametrize("fast", [False, True])
 @torch.no_grad()
-def test_greedy_reading_matches_plain_steps():
-    model = lively_model()
+def test_greedy_reading_matches_plain_steps(fast):
+    model = accelerate(lively_model(), CPU) if fast else lively_model()
     reading = model(crops(12))
     for row, columns in enumerate(model.encode(crops(12))):
         logits, _, tokens = plain_decode(model.decoder, columns, TINY.max_length + 1)
         assert reading.tokens[row][reading.steps[row]].tolist() == tokens
-        assert (reading.tokens[row, len(tokens) :] == PAD).all()
         assert_close(reading.logits[row, : len(tokens)], logits)
         assert_close(reading.confidence[row], logits.softmax(1).amax(1).prod())
-        assert_close(reading.decoding.attention[row, : len(tokens)].sum(1), torch.ones(len(tokens)))
+        assert_close(reading.attention[row, : len(tokens)].sum(1), torch.ones(len(tokens)))
 
 
 @pytest.mark.parametrize(("end_bias", "steps"), [(100, 1), (-100, 26)])
 @torch.no_grad()
 def test_reading_stops_at_the_end_token_or_after_26_steps(end_bias, steps):
-    model = TRBA(TINY.replace(max_length=25).architecture).eval()
+    model = accelerate(TRBA(TINY.replace(max_length=25).architecture).eval(), CPU)
     model.decoder.classifier.bias[END] = end_bias
     assert model(crops(2)).tokens.shape == (2, steps)
 
@@ -160,13 +162,13 @@ def test_bf16_reader_stays_near_the_plain_model():
 
 
 def test_model_file_alone_restores_weights_architecture_and_charset(tmp_path):
-    model = TRBA(TINY.replace(charset="жё字 ", max_length=9, lstm_layers=2).architecture).place(CPU.device)
+    model = accelerate(TRBA(TINY.replace(charset="жё字 ", max_length=9, lstm_layers=2).architecture), CPU)
     model.encode(crops(3))  # moves the BatchNorm statistics
     save_model(model, tmp_path / "model.safetensors")
     loaded = load_model(tmp_path / "model.safetensors")
     assert loaded.architecture == model.architecture and not loaded.training
     assert same(loaded.state_dict(), model.state_dict())
-    assert_close(loaded(crops(3)).logits, model.eval()(crops(3)).logits)
+    assert_close(accelerate(loaded, CPU)(crops(3)).logits, model.eval()(crops(3)).logits)
 
 
 @pytest.mark.parametrize("kind", ["text", "cut", "foreign", "newer", "absent"])

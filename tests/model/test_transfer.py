@@ -1,7 +1,6 @@
-"""Weights from elsewhere: an earlier format, the authors' checkpoints, and a model with another charset."""
+"""Weights from elsewhere: an earlier format, and a model with another charset."""
 
 import json
-import os
 from pathlib import Path
 
 import pytest
@@ -12,12 +11,9 @@ from tiny import END, TINY, crops, lively_model, same
 from torch.testing import assert_close
 
 from strcr import StrcrError
-from strcr.config import Architecture
 from strcr.convert.loading import load_model
-from strcr.model import authors
 from strcr.model.file import save_model
 from strcr.model.transfer import carry_over
-from strcr.model.trba import TRBA
 
 FORMAT_1 = Path(__file__).parents[1] / "stored/format1/finished"
 
@@ -38,7 +34,7 @@ def test_a_format_1_file_opens_unchanged_and_is_saved_in_the_newest_format(tmp_p
     assert same(model.state_dict(), load_file(FORMAT_1 / "model.safetensors"))
     save_model(model, tmp_path / "model")
     saved = header(tmp_path / "model")
-    assert (saved["format"], saved["architecture"]["image_size"]) == (3, [32, 100])
+    assert (saved["format"], saved["architecture"]["image_size"]) == (4, [32, 100])
 
 
 def test_loading_draws_no_random_weights():
@@ -53,77 +49,6 @@ def test_a_file_that_lacks_a_weight_is_refused(tmp_path):
     save_file(weights, tmp_path / "model", {"strcr": json.dumps(header(FORMAT_1 / "model.safetensors"))})
     with pytest.raises(StrcrError, match="damaged"):
         load_model(tmp_path / "model")
-
-
-@pytest.fixture
-def checkpoint(monkeypatch):
-    """A narrow network with the paper's layers, and its weights as the authors' code names them."""
-    narrow = Architecture(rectifier_width=1, stem=(2, 3), channels=(4, 5, 6, 6), hidden=8)
-    monkeypatch.setattr(authors, "Architecture", lambda: narrow)
-    model = TRBA(narrow)
-    model.encode(crops(2))  # moves the BatchNorm statistics
-    layers, theirs = authors._their_layers(model), {}
-    for name, weight in model.state_dict().items():
-        layer, _, part = name.rpartition(".")
-        is_conv1d = ".projection." in name and weight.ndim == 2
-        theirs[f"{layers[layer]}.{part}"] = weight[..., None] if is_conv1d else weight
-    return model, theirs
-
-
-@pytest.mark.parametrize("form", ["plain", "module", "nested"])
-def test_the_authors_checkpoint_loads_in_each_form(checkpoint, form, tmp_path):
-    model, theirs = checkpoint
-    if form != "plain":
-        theirs["Transformation.GridGenerator.P_hat"] = torch.zeros(3200, 23)
-        theirs = {f"module.{name}": weight for name, weight in theirs.items()}
-    torch.save({"online_model": theirs, "iteration": 1} if form == "nested" else theirs, tmp_path / "a.pth")
-    loaded = load_model(tmp_path / "a.pth")
-    assert same(loaded.state_dict(), model.state_dict()) and not loaded.training
-
-
-def test_layers_have_the_authors_names(checkpoint):
-    layers = authors._their_layers(checkpoint[0])
-    assert layers["rectifier.points"] == "Transformation.LocalizationNetwork.localization_fc2"
-    assert layers["backbone.layers.3.shortcut.1"] == "FeatureExtraction.ConvNet.layer1.0.downsample.1"
-    assert layers["backbone.layers.21.0"] == "FeatureExtraction.ConvNet.conv4_2"
-    assert layers["sequence.1.lstm"] == "SequenceModeling.1.rnn"
-
-
-def test_their_linear_projection_is_left_out(checkpoint, tmp_path):
-    model, theirs = checkpoint
-    theirs = {name: weight for name, weight in theirs.items() if "projection" not in name}
-    torch.save(theirs | {"Prediction.projection_head.weight": torch.eye(8)}, tmp_path / "a.pth")
-    loaded = load_model(tmp_path / "a.pth")
-    assert texts(loaded) == texts(model.eval())
-    assert 0 < loaded.decoder.projection[0].weight.abs().max() < 1
-
-
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        ({"Prediction.generator.bias": torch.zeros(38)}, r"generator.bias is \[38\], not \[99\]"),
-        ({"Prediction.generator.bias": None}, "generator.bias is missing"),
-        ({"Transformation.GridGenerator.P_hat": torch.zeros(6400, 23)}, "not 32 x 100"),
-    ],
-)
-def test_a_checkpoint_of_another_network_is_refused(checkpoint, change, message, tmp_path):
-    torch.save(checkpoint[1] | change, tmp_path / "a.pth")
-    with pytest.raises(StrcrError, match=message):
-        load_model(tmp_path / "a.pth")
-
-
-def test_a_pickle_that_would_run_code_is_refused(tmp_path):
-    class MakesAFolder:
-        def __reduce__(self):
-            return os.mkdir, (str(tmp_path / "ran"),)
-
-    torch.save({"online_model": MakesAFolder()}, tmp_path / "a.pth")
-    with pytest.raises(StrcrError, match="could run code"):
-        load_model(tmp_path / "a.pth")
-    assert not (tmp_path / "ran").exists()
-    torch.save([1, 2], tmp_path / "a.pth")
-    with pytest.raises(StrcrError, match="no state dict"):
-        load_model(tmp_path / "a.pth")
 
 
 @torch.no_grad()
@@ -145,7 +70,7 @@ def test_new_characters_leave_old_readings_alone_and_can_be_learnt():
     )
     optimizer = torch.optim.Adam(carried.decoder.parameters(), 0.03)
     for _ in range(60):
-        states = carried.decoder.follow(columns, wanted[:, :3], torch.tensor([3, 3])).states
+        states = carried.follow(columns, wanted[:, :3], wanted[:, :3] > 0).states
         optimizer.zero_grad()
         torch.nn.functional.cross_entropy(carried.decoder.classify(states).mT, wanted[:, :3]).backward()
         optimizer.step()

@@ -17,7 +17,6 @@ from strcr.data.folder import Data
 from strcr.data.shuffle import shuffled
 from strcr.data.synth import render_words
 from strcr.model.file import model_file, save_model
-from strcr.training import learner
 from strcr.training.feed import feed, open_pools
 from strcr.training.ranks import Ranks
 
@@ -40,6 +39,16 @@ def test_start_model_supplies_the_network_and_replaces_the_warm_start(model):
     assert config.architecture == TINY.architecture and not config.warm_steps
     assert preset("quick", start_from=model, charset="abcж").warm_steps == preset("quick").warm_steps
     assert preset("quick", start_from=model, warm_steps=5, max_length=9).warm_start().max_length == 9
+
+
+def test_replace_opens_no_file_and_training_takes_the_rest_from_the_start_model(model, data):
+    config = preset("quick").replace(start_from=model.with_name("later"), data=data, steps=1, max_length=9)
+    model.rename(model.with_name("later"))
+    trained = train(config.replace(charset="abc", unlabeled_batch=4)).config
+    assert (
+        trained.architecture == TINY.replace(charset="abc", max_length=9).architecture
+        and not trained.warm_steps
+    )
 
 
 def test_training_goes_on_from_the_start_model_even_with_another_charset(model, data):
@@ -94,15 +103,12 @@ def test_unlabeled_crops_alone_give_a_model_of_any_size_and_no_score(tmp_path):
 @pytest.mark.parametrize(
     ("warm_steps", "named"), [(0, r"labeled_batch \(now 4\) and unl"), (2, "warm_batch")]
 )
-def test_out_of_memory_names_the_setting_to_lower(data, monkeypatch, warm_steps, named):
-    def exhaust(*_):
+def test_out_of_memory_names_the_setting_to_lower(data, warm_steps, named):
+    def exhaust(_run):
         raise torch.OutOfMemoryError("CUDA out of memory")
 
-    monkeypatch.setattr(learner, "objective", exhaust)
     with pytest.raises(StrcrError, match=f"Out of memory. Lower {named}"):
-        train(TINY.replace(data=data, warm_steps=warm_steps), data.parent / "run")
-    monkeypatch.undo()
-    monkeypatch.setenv("STRCR_HOME", str(data.parent / "home"))
+        train(TINY.replace(data=data, warm_steps=warm_steps), data.parent / "run", exhaust)
     assert train(TINY.replace(data=data, labeled_batch=2), data.parent / "run").config.labeled_batch == 2
 
 
@@ -123,11 +129,11 @@ def test_computed_shuffle_is_even_and_reaches_into_huge_sets():
     assert np.quantile(spread, [0.25, 0.5, 0.75]) == pytest.approx([0.25, 0.5, 0.75], abs=0.03)
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_finished_run_of_an_earlier_format_opens_whole(version):
     run = Run(STORED / f"format{version}" / "finished")
     assert run.manifest["format"] == version and load(run).model.architecture == run.config.architecture
-    assert not run.config.turn_tall  # so it reads as it did when it was scored
+    assert run.config.turn_tall == (version >= 3)  # so it reads as it did when it was scored
     assert run.config.image_size == (32, 100) and run.results.pooled.n == 5
     assert len(run.metrics) == run.config.steps and run.summary["crops"]["labeled"] == 40
 
@@ -136,7 +142,7 @@ def test_a_run_whose_start_model_is_gone_still_has_its_config():
     assert Run(STORED / "format2" / "finished").config.start_from == "start.safetensors"
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_stopped_run_of_an_earlier_format_resumes(version, tmp_path, monkeypatch):
     run, steps = Run(shutil.copytree(STORED / f"format{version}" / "stopped", tmp_path / "run")), []
     # Rendered pixels, and so their fingerprints, vary with the versions of Pillow and OpenCV.
@@ -149,7 +155,7 @@ def test_format_1_run_on_a_large_lmdb_is_still_its_folders_run(data, tmp_path, m
     monkeypatch.setattr(batches, "ordered_map", lambda work, items, parallel: (work(item) for item in items))
     config = TINY.replace(data=data, cache_crops=0)
     with monkeypatch.context() as patch:
-        patch.setattr("strcr.training.run.RUN_FORMAT", 1)
+        patch.setattr("strcr.training.job.RUN_FORMAT", 1)
         patch.setattr("strcr.training.loop.RUN_FORMAT", 1)
         run = train(config, tmp_path / "run")
     monkeypatch.setattr("strcr.data.lmdb_set.SAMPLED_FROM", 0)

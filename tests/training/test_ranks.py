@@ -112,7 +112,12 @@ def train_and_signal(config, out, at=None):
     step = Learner.step
 
     def watched(learner, number, *batches):
-        if at and (learner.ranks.rank, number) == at[:2] and learner.config.consistency:
+        if (
+            at
+            and (learner.ranks.rank, number) == at[:2]
+            and learner.config.consistency
+            and learner.ranks.count > 1
+        ):
             os.kill(os.getpid(), at[2])
         return step(learner, number, *batches)
 

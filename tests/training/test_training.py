@@ -13,12 +13,14 @@ from tiny import CPU, TINY, lively_model, logged, pixels, same, weights, write_d
 from strcr import Run, StrcrError, load, preset, train
 from strcr.data import batches
 from strcr.data.batches import Batch
+from strcr.data.folder import Data
 from strcr.evaluation.scoring import Outcome, Results
 from strcr.hardware import Hardware
-from strcr.training import learner as learner_module
-from strcr.training import loop
+from strcr.training import validation
+from strcr.training.feed import feed, open_pools
 from strcr.training.learner import Learner
 from strcr.training.optimizers import build_optimizers, learning_rate
+from strcr.training.ranks import Ranks
 
 
 @pytest.fixture
@@ -33,11 +35,11 @@ def config(data):
 
 @pytest.fixture
 def steps_taken(monkeypatch):
-    """For each step of training, its learner."""
+    """For each step of training, its learner. The probe of the code, on crops of 32 x 32, is not counted."""
     taken, step = [], Learner.step
 
     def counted(learner, *arguments):
-        taken.append(learner)
+        taken.extend([learner] * (learner.config.image_size == TINY.image_size))
         return step(learner, *arguments)
 
     monkeypatch.setattr(Learner, "step", counted)
@@ -160,17 +162,20 @@ def test_every_weight_is_optimised_exactly_once(name):
     assert sorted(held) == sorted(map(id, model.parameters()))
 
 
-def test_twins_start_alike_and_see_the_same_labeled_views(config, monkeypatch):
-    seen, objective = {True: [], False: []}, learner_module.objective
+def test_twins_start_alike_and_see_the_same_labeled_views(config):
+    def labeled_inputs(config):
+        stream, learner = (
+            feed(config, open_pools(config, Data(config)), 0, CPU, Ranks()),
+            Learner(config, CPU),
+        )
+        for step in range(5):
+            batches = next(stream)
+            tokens, labeled, *_ = learner.inputs(step, batches["labeled"], batches.get("unlabeled"))
+            yield dict(enumerate([tokens, labeled.images, *labeled.draws]))
 
-    def watched(online, target, views, config, hardware):
-        seen[config.consistency].append({"views": views.labeled.clone(), "tokens": views.tokens.clone()})
-        return objective(online, target, views, config, hardware)
-
-    monkeypatch.setattr(learner_module, "objective", watched)
+    seen, seen_by_twin = list(labeled_inputs(config)), labeled_inputs(config.supervised_twin())
+    assert all(same(*pair) for pair in zip(seen, seen_by_twin, strict=True)) and not same(*seen[:2])
     ours, twin = train(config.replace(steps=5)), train(config.replace(steps=5).supervised_twin())
-    assert len(seen[True]) == 5 and not same(seen[True][0], seen[True][1])
-    assert all(same(*pair) for pair in zip(seen[True], seen[False], strict=True))
     assert ours.metrics[0]["supervised"] == pytest.approx(twin.metrics[0]["supervised"])
     assert [line["learning_rate"] for line in ours.metrics] == [
         line["learning_rate"] for line in twin.metrics
@@ -264,7 +269,7 @@ def test_online_model_with_the_best_validation_score_is_kept(config, steps_taken
             "36", [Outcome("validation", n, "a", "a", 1, float(n < right), None) for n in range(4)]
         )
 
-    monkeypatch.setattr(loop, "evaluate", scripted)
+    monkeypatch.setattr(validation, "evaluate", scripted)
     run, snapshots = snapshots_of(config.replace(steps=3, validations=3), steps_taken)
     assert (run.summary["chosen_step"], run.summary["validation_accuracy"]) == (2, 75)
     assert same(weights(run), snapshots[1]) and not same(weights(run), snapshots[2])

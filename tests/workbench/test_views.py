@@ -18,7 +18,6 @@ from strcr.workbench.style import WRONG, use_style
 from strcr.workbench.views.domain_gap import fit_probe
 from strcr.workbench.views.gallery import gallery
 from strcr.workbench.views.inspection import Inspection
-from strcr.workbench.views.pseudo_labels import Readings
 from strcr.workbench.views.samples import sample
 from strcr.workbench.views.tiles import Section, Tile, marked, plain
 
@@ -161,11 +160,6 @@ def test_runs_that_were_scored_differently_are_not_compared(tmp_path, other, rea
     runs = {"a": scripted(tmp_path / "a", [("x", "x")]), "b": scripted(tmp_path / "b", [("x", "x")], **other)}
     with pytest.raises(strcr.StrcrError, match=reason):
         views.Comparison(runs, Data(strcr.preset("smoke")))
-
-
-def test_the_filter_keeps_confident_words_only():
-    readings = Readings(None, ["a", "b", ""], np.array([0.5, 0.49, 0.9]), np.array([True, True, False]))
-    assert readings.kept(0.5).tolist() == [True, False, False]
 
 
 @pytest.mark.parametrize("case", ["simulated", "bare", "wide"])
