@@ -8,9 +8,10 @@ from torch.overrides import TorchFunctionMode
 
 from strcr.config import Architecture, check_names
 from strcr.model.network import Network
+from strcr.model.ppocr import PPOCR
 from strcr.model.trba import TRBA
 
-NETWORKS: dict[str, type[Network]] = {"trba": TRBA}
+NETWORKS: dict[str, type[Network]] = {"trba": TRBA, "ppocr": PPOCR}
 
 
 def new_network(architecture: Architecture, seed: int = 0, kaiming: bool = False) -> Network:

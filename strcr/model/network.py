@@ -68,6 +68,7 @@ class Network(nn.Module, ABC):
 
     # Numbers that shape the input. A model file keeps its own, so an edit here changes no stored model.
     CONSTANTS: ClassVar[dict[str, float]] = {}
+    NO_CHARACTER: ClassVar[int] = END  # the one class that the output layer emits besides the characters
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()

@@ -6,7 +6,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from strcr.charset import END, FIRST_CHARACTER
+from strcr.charset import FIRST_CHARACTER
 from strcr.config import Architecture
 from strcr.errors import StrcrError
 from strcr.model.kinds import new_network
@@ -25,16 +25,20 @@ def carry_over(model: Network, architecture: Architecture) -> Network:
     carried.constants.update(model.constants)
     places = {character: place for place, character in enumerate(model.architecture.charset, FIRST_CHARACTER)}
     sources = torch.tensor([*range(FIRST_CHARACTER), *(places.get(c, -1) for c in architecture.charset)])
+    emitted = [model.NO_CHARACTER, *places.values()]
     weights, by_class = carried.state_dict(keep_vars=True), set(carried.parameter_groups().by_class)
     for name, old in model.state_dict().items():
         if (new := weights.get(name)) is not None:
             layer = carried.get_submodule(name.rpartition(".")[0])
-            new.copy_(_by_character(layer, old, new, sources) if new in by_class else old)
+            new.copy_(_by_character(layer, old, new, sources, emitted) if new in by_class else old)
     return carried.eval()
 
 
-def _by_character(layer: nn.Module, old: Tensor, fresh: Tensor, sources: Tensor) -> Tensor:
-    """`sources` holds each class's row in `old`, or -1 for a new character."""
+def _by_character(
+    layer: nn.Module, old: Tensor, fresh: Tensor, sources: Tensor, emitted: list[int]
+) -> Tensor:
+    """`sources` holds each class's row in `old`, or -1 for a new character. `emitted` lists the rows
+    of `old` that the model could emit."""
     rows, is_new = old[sources], sources < 0
     if not is_new.any():
         return rows
@@ -42,5 +46,5 @@ def _by_character(layer: nn.Module, old: Tensor, fresh: Tensor, sources: Tensor)
         rows[is_new] = fresh[is_new] * old.std()
     else:
         # The new characters share the probability of the mean logit, which can never be the highest.
-        rows[is_new] = old[END:].mean(0) - (math.log(is_new.sum()) if old.ndim == 1 else 0)
+        rows[is_new] = old[emitted].mean(0) - (math.log(is_new.sum()) if old.ndim == 1 else 0)
     return rows

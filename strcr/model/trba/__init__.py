@@ -1,10 +1,10 @@
 """TRBA (Baek et al. 2019): thin-plate-spline rectifier, ResNet, BiLSTM and attention decoder."""
 
-import torch
 from torch import Tensor, nn
 
 from strcr.charset import PAD
 from strcr.config import Architecture
+from strcr.model.ctc import ctc_per_character
 from strcr.model.network import Decoding, Network, ParameterGroups, Reading
 from strcr.model.trba import ink
 from strcr.model.trba.backbone import Backbone
@@ -50,10 +50,7 @@ class TRBA(Network):
     def supervised_loss(self, columns: Tensor, logits: Tensor, tokens: Tensor) -> dict[str, Tensor]:
         terms = super().supervised_loss(columns, logits, tokens)
         if self.ctc_head:  # not the paper's: a CTC loss per character, which gets short runs started
-            by_column = self.ctc_head(columns).log_softmax(2).transpose(0, 1)
-            lengths = (tokens != PAD).sum(1) - 1
-            total = self.ctc_loss(by_column, tokens, torch.full_like(lengths, len(by_column)), lengths)
-            terms["ctc"] = total / lengths.sum()
+            terms["ctc"] = ctc_per_character(self.ctc_loss, self.ctc_head(columns), tokens)
         return terms
 
     def parameter_groups(self) -> ParameterGroups:

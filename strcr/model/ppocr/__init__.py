@@ -1,0 +1,62 @@
+"""PP-OCRv6 small (PaddlePaddle): LCNetV4, two attention blocks and CTC.
+
+It has no BatchNorm: the published statistics are folded into the convolutions, so training cannot move them.
+"""
+
+import torch
+from torch import Tensor, nn
+
+from strcr.charset import END, PAD, START, UNKNOWN
+from strcr.config import Architecture
+from strcr.errors import StrcrError
+from strcr.model.ctc import ctc_per_character
+from strcr.model.network import Decoding, Network, ParameterGroups, Reading
+from strcr.model.ppocr.backbone import CHANNELS, HEIGHT, Backbone
+from strcr.model.ppocr.greedy import NEVER, read_greedily
+from strcr.model.ppocr.sequence import WIDTH, SequenceEncoder
+
+
+class PPOCR(Network):
+    """Gives one column for 8 pixels of width. Crops are padded on the right with grey."""
+
+    NO_CHARACTER = PAD  # CTC's blank
+    never_emitted: Tensor
+
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__(architecture)
+        if (height := architecture.image_size[0]) != HEIGHT:
+            raise StrcrError(f"The network ppocr needs an image_size that is {HEIGHT} high, not {height}.")
+        self.backbone = Backbone()
+        self.sequence = SequenceEncoder(CHANNELS)
+        self.classifier = nn.Linear(WIDTH, len(self.charset))
+        self.ctc_loss = nn.CTCLoss(PAD, "sum", zero_infinity=True)  # too long a text counts 0
+        never_emitted = torch.zeros(len(self.charset))
+        never_emitted[[UNKNOWN, START, END]] = NEVER
+        self.register_buffer("never_emitted", never_emitted, persistent=False)
+
+    def encode(self, crops: Tensor) -> Tensor:
+        bgr = crops.flip(1) / 127.5 - 1
+        columns: Tensor = self.sequence(self.backbone(bgr))
+        return columns
+
+    def read(self, columns: Tensor, length: int | None = None, project: bool = False) -> Reading:
+        return read_greedily(self.classify(columns), self.architecture.max_length, length)
+
+    def follow(self, columns: Tensor, tokens: Tensor, steps: Tensor) -> Decoding:
+        """CTC is fed no tokens: its steps here are its columns."""
+        return Decoding(columns, columns)
+
+    def classify(self, states: Tensor, project: bool = False) -> Tensor:
+        # Masking the bias saves a pass over the logits.
+        return nn.functional.linear(states, self.classifier.weight, self.classifier.bias + self.never_emitted)
+
+    def supervised_loss(self, columns: Tensor, logits: Tensor, tokens: Tensor) -> dict[str, Tensor]:
+        return {"supervised": ctc_per_character(self.ctc_loss, logits, tokens)}
+
+    def parameter_groups(self) -> ParameterGroups:
+        hidden = [*self.backbone.parameters(), *self.sequence.parameters()]
+        return ParameterGroups(
+            by_class=list(self.classifier.parameters()),
+            # A depthwise filter is not a matrix: each of its rows sees another channel.
+            hidden_matrices=[weight for weight in hidden if weight.ndim > 1 and weight.shape[1] > 1],
+        )
