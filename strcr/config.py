@@ -18,6 +18,7 @@ Size = tuple[int, int]  # of a crop as the model takes it: height, width
 HEIGHT, WIDTH = 32, 100
 PAPER_SIZE: Size = (HEIGHT, WIDTH)
 PRETRAINED = "pretrained"  # names the model that ships with strcr
+PPOCR_NAME = "ppocr"  # names PP-OCRv6 small with its published weights
 ASCII = " " + string.digits + string.ascii_letters + string.punctuation
 READING_ONLY = ("turn_tall",)  # settings that change no weight
 MOST_CHANGED = (

@@ -7,6 +7,7 @@ from hypothesis import settings
 from PIL import Image
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # one thread a test worker; subprocesses inherit it
+os.environ["HF_HUB_OFFLINE"] = "1"  # no test may reach the real hub
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -57,6 +58,7 @@ def home(tmp_path, monkeypatch):
     """Every test has a workspace of its own."""
     monkeypatch.setenv("STRCR_HOME", str(tmp_path / "home"))
     monkeypatch.delenv("STRCR_REPORTS", raising=False)
+    monkeypatch.delenv("STRCR_PPOCR", raising=False)
     return tmp_path / "home"
 
 
