@@ -9,7 +9,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("photos", type=Path, metavar="PHOTOS", help="a folder of photos, or one photo")
     parser.add_argument("dest", type=Path, metavar="DEST", help="a new LMDB, such as my_data/unlabeled")
     parser.add_argument(
-        "--detector", type=Path, metavar="FILE", help="a DB text detector in ONNX (default: rapidocr's)"
+        "--detector", type=Path, metavar="FILE", help="a DB text detector in ONNX (default: PP-OCRv6's)"
     )
     parser.add_argument("--overwrite", action="store_true", help="replace an LMDB at DEST")
 

@@ -18,7 +18,7 @@ from strcr.errors import StrcrError
 
 onnx = pytest.importorskip("onnx")
 pytest.importorskip("onnxruntime")
-packaged = pytest.mark.skipif(not importlib.util.find_spec("rapidocr"), reason="needs the extra `harvest`")
+packaged = pytest.mark.skipif(not importlib.util.find_spec("rapidocr"), reason="needs the extra `dev`")
 
 WORDS = ["FRESH", "bread", "TODAY"]
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from strcr.data.crops import Pixels
 from strcr.data.harvest.boxes import Box, enclose, grown, laid_down, sides
 from strcr.errors import StrcrError
+from strcr.published import DETECTOR
 
 INSTALL = 'Harvesting needs the extra `harvest`: pip install "PATH_TO_CHECKOUT[harvest]".'
 CONTRACT = (
@@ -26,14 +27,12 @@ SMALL = 20  # pixels of the coarse input; a lower line is better seen in the fin
 
 class Detector:
     def __init__(self, path: str | Path | None = None) -> None:
-        """The user's ONNX file, or the one inside the rapidocr package."""
+        """The user's ONNX file or a folder with it, or else PP-OCRv6 small's detector."""
         if not importlib.util.find_spec("onnxruntime"):
             raise StrcrError(INSTALL)
         import onnxruntime
 
-        self.path = Path(path).expanduser() if path else _packaged()
-        if not self.path.is_file():
-            raise StrcrError(f"There is no detector file at {self.path}.")
+        self.path = _detector_file(path)
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4  # its errors are raised too
         options.enable_cpu_mem_arena = False  # the arena would grow with each new shape of photo
@@ -93,15 +92,13 @@ class Detector:
         return StrcrError(f"{self.path} cannot serve as a detector: {' '.join(reason.split())}. {CONTRACT}")
 
 
-def _packaged() -> Path:
-    """Found without importing rapidocr, whose code would download models and load a recognizer."""
-    package = importlib.util.find_spec("rapidocr")
-    found = (
-        sorted(Path(package.origin).parent.glob("models/*_det*.onnx")) if package and package.origin else []
-    )
-    if not found:
-        raise StrcrError(f"{INSTALL} Or give a detector of your own.")
-    return found[-1]
+def _detector_file(named: str | Path | None) -> Path:
+    if not named:
+        return DETECTOR.named_by_variable() or DETECTOR.fetch()
+    path = Path(named).expanduser()
+    if found := path if path.is_file() else DETECTOR.find_in(path):
+        return found
+    raise StrcrError(f"There is no detector file at {path}.")
 
 
 def _apart(boxes: list[Box], others: list[Box]) -> list[Box]:
