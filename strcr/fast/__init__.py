@@ -9,6 +9,7 @@ from typing import TypeVar
 import torch
 from torch import Tensor, nn
 
+from strcr.fast.activation import ChannelsLastGELU
 from strcr.fast.convolution import AdaptiveConv2d, fold_batch_norm
 from strcr.fast.ctc import DeviceCTCLoss
 from strcr.fast.decoder import PackedDecoder, matches_plain_decoder
@@ -25,6 +26,8 @@ AnyNetwork = TypeVar("AnyNetwork", bound=Network)
 def accelerate(network: AnyNetwork, hardware: Hardware) -> AnyNetwork:
     """In place: move the network to the device, and make it fast to train."""
     faster: dict[type[nn.Module], type[nn.Module]] = {nn.Conv2d: AdaptiveConv2d, BiLSTM: SteadyBiLSTM}
+    if hardware.device.type == "cpu":
+        faster[nn.GELU] = ChannelsLastGELU
     if hardware.fixed_shapes:
         faster[nn.CTCLoss] = DeviceCTCLoss
     elif matches_plain_decoder():
