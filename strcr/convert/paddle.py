@@ -18,7 +18,7 @@ from strcr.model.network import Network
 from strcr.published import CHARACTERS_FILE
 
 Layer = tuple[Tensor, Tensor]  # weight and bias, in PyTorch's shapes
-TOLERANCE = 0.02  # between log-probabilities; rounding alone gives a hundredth of it
+TOLERANCE = 0.02  # between log-probabilities
 
 
 @torch.no_grad()
