@@ -1,26 +1,18 @@
 """A user's word list: a word or phrase a line, with an optional frequency."""
 
 import re
-import unicodedata
 from pathlib import Path
 
 from strcr.errors import StrcrError
+from strcr.text_file import read_lines
 
-MAX_BYTES = 100_000_000
 COUNTED = re.compile(r"(.*?\S) ?([\t,; ]) ?(\d{1,20}(?:\.\d+)?(?:e[-+]?\d\d?)?)", re.IGNORECASE)
 HEADER = re.compile(r".+[\t,; ](freq|frequency|counts?|weight)", re.IGNORECASE)
 
 
 def read_word_list(path: Path, charset: str) -> list[tuple[str, float]]:
     """Each word and its frequency."""
-    if path.stat().st_size > MAX_BYTES:
-        raise StrcrError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB for a word list.")
-    try:
-        text = unicodedata.normalize("NFC", path.read_text(encoding="utf-8-sig"))
-    except UnicodeDecodeError:
-        raise StrcrError(f"{path} is not UTF-8 text. Save it as UTF-8, one word a line.") from None
-    text = re.sub(r"[^\S\t\n]+", " ", text)
-    lines = [line for line in map(str.strip, text.split("\n")) if line.strip(",;")]
+    lines = read_lines(path)
     if len(lines) > 1 and HEADER.fullmatch(lines[0]) and COUNTED.fullmatch(lines[1]):
         del lines[0]
     if not lines:
