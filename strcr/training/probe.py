@@ -95,7 +95,7 @@ def _batch(learner: Learner, random: np.random.Generator) -> Batch:
 
 
 def _gradients(learner: Learner, random: np.random.Generator) -> list[float]:
-    """The norm of each term's gradient, since the total would hide a small one."""
+    """Each term and the norm of its gradient, since the total would hide a small one."""
     online, config, batches = learner.online, learner.config, [_batch(learner, random) for _ in range(3)]
     labeled, weak, strong = (torch.as_tensor(batch.images).permute(0, 3, 1, 2).float() for batch in batches)
     tokens = torch.from_numpy(batches[0].tokens).long()
@@ -104,7 +104,7 @@ def _gradients(learner: Learner, random: np.random.Generator) -> list[float]:
     else:
         terms = supervised_objective(online, labeled, tokens, config)
     weights = [weight for weight in online.parameters() if weight.requires_grad]
-    return [
+    return [float(term.detach()) for term in terms.values()] + [
         float(_flat(torch.autograd.grad(term, weights, retain_graph=True, materialize_grads=True)).norm())
         for term in terms.values()
         if term.requires_grad
@@ -145,5 +145,5 @@ class _ScriptedTarget(TargetModel):
         untrained, count = super().read(crops).logits[:, :1], len(crops)
         tokens = FIRST_CHARACTER + torch.arange(count * 4).view(count, 4) % 3
         tokens[torch.arange(4) == torch.arange(count)[:, None] % 5] = END  # some are empty, some never end
-        certainty = (torch.linspace(0, 5, count) + crops.mean((1, 2, 3)) / 80)[:, None, None]
+        certainty = (torch.linspace(0, 4, count) + crops.mean((1, 2, 3)) / 50)[:, None, None]
         return Reading(untrained + certainty * torch.eye(untrained.shape[2])[tokens], tokens)
