@@ -53,7 +53,7 @@ def pieces(count: int, step: int = CHUNK) -> Iterator[Indices]:
     return (np.arange(start, min(start + step, count)) for start in range(0, count, step))
 
 
-def spread(count: int, most: int) -> Indices:
+def evenly_spaced(count: int, most: int) -> Indices:
     """Evenly spaced indices, from the first to the last."""
     taken = min(count, most)
     return np.arange(taken) * (count - 1) // max(1, taken - 1)

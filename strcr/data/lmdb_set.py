@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from strcr.data.crops import Indices, spread
+from strcr.data.crops import Indices, evenly_spaced
 from strcr.data.file_hashes import hash_file
 from strcr.data.image_files import find_lmdbs
 from strcr.data.stored_set import PROBED, Record, StoredSet
@@ -96,7 +96,7 @@ class _Part:
         if not count.isdigit():
             raise StrcrError(f"The LMDB in {folder} has no number under the key num-samples.")
         self.count = int(count)
-        probed = spread(self.count, PROBED)[:, None]
+        probed = evenly_spaced(self.count, PROBED)[:, None]
         if self.count and all(self.values(index, b"image") == [(None,)] for index in probed):
             raise StrcrError(
                 f"The LMDB in {folder} holds no images: it has no keys such as image-000000001. If it "
@@ -110,7 +110,7 @@ class _Part:
         return list(zip(*columns, strict=True))
 
     def sample_hash(self) -> str:
-        sample = self.values(spread(self.count, SAMPLED_RECORDS), b"image", b"label")
+        sample = self.values(evenly_spaced(self.count, SAMPLED_RECORDS), b"image", b"label")
         hashes = [hashlib.sha256(value or b"").hexdigest() for record in sample for value in record]
         return digest([self.size, self._counts, self.count, hashes])
 

@@ -4,7 +4,7 @@ import itertools
 import logging
 from pathlib import Path
 
-from strcr.data.crops import spread
+from strcr.data.crops import evenly_spaced
 from strcr.data.image_files import files_below, find_lmdbs, is_image_name
 from strcr.data.listed_set import ListedSet
 from strcr.data.lmdb_set import LmdbSet
@@ -33,7 +33,7 @@ def open_set(path: Path, labeled: bool = True) -> StoredSet:
 def has_labels(path: Path) -> bool:
     if _is_lmdb(path):
         stored = LmdbSet(path)
-        return any(stored.labels(spread(len(stored), PROBED)))
+        return any(stored.labels(evenly_spaced(len(stored), PROBED)))
     try:
         source = read_source(path)
         return bool(source.label_files) and any(row.label for row in itertools.islice(source, PROBED))

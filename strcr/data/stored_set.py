@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from strcr.config import PAPER_SIZE, Size
-from strcr.data.crops import Crops, Indices, decode_all, pieces, spread
+from strcr.data.crops import Crops, Indices, decode_all, evenly_spaced, pieces
 from strcr.errors import StrcrError
 from strcr.storage import digest
 
@@ -47,7 +47,7 @@ class StoredSet(ABC):
 
     def require_images(self) -> Self:
         reasons: Counter[str] = Counter()
-        for index in spread(len(self), PROBED)[:, None]:
+        for index in evenly_spaced(len(self), PROBED)[:, None]:
             if not (problems := self.read(index).problems):
                 return self
             reasons.update(problems.values())

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from strcr.data.crops import spread
+from strcr.data.crops import evenly_spaced
 from strcr.evaluation.recognizer import Recognizer
 from strcr.evaluation.scoring import evaluate
 from strcr.evaluation.statistics import paired_difference
@@ -63,7 +63,8 @@ class Adaptation:
         return gallery(
             [
                 Section(
-                    f"{heading}: {len(rows):,}", [self._tile(rows[at]) for at in spread(len(rows), SHOWN)]
+                    f"{heading}: {len(rows):,}",
+                    [self._tile(rows[at]) for at in evenly_spaced(len(rows), SHOWN)],
                 )
                 for heading, rows in groups.items()
             ],

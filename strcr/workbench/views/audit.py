@@ -13,7 +13,7 @@ from strcr.config import Config
 from strcr.data.audit import audit, audit_sets
 from strcr.data.audit.report import Crop, Pair, characters
 from strcr.data.audit.sets import TEST
-from strcr.data.crops import spread
+from strcr.data.crops import evenly_spaced
 from strcr.data.folder import Data
 from strcr.workbench.style import new_figure
 from strcr.workbench.views.gallery import gallery
@@ -104,7 +104,7 @@ class DataAudit:
         ]
 
     def _tiles(self, pairs: Sequence[Pair]) -> list[Tile]:
-        return [self._tile(pairs[at][:2]) for at in spread(len(pairs), PAIRS)]
+        return [self._tile(pairs[at][:2]) for at in evenly_spaced(len(pairs), PAIRS)]
 
     def _tile(self, crops: tuple[Crop, Crop]) -> Tile:
         read = [self.audit.sources[name].read(np.array([number - 1]), self._size) for name, number in crops]

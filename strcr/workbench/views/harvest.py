@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Polygon
 
-from strcr.data.crops import spread
+from strcr.data.crops import evenly_spaced
 from strcr.data.harvest import Detector, find_words
 from strcr.data.image_files import find_images
 from strcr.data.images import UnreadableImage, open_image
@@ -21,7 +21,7 @@ COLUMNS, SHOWN_SIDE = 3, 1200
 def detected_words(photos: str | Path, count: int = 6, detector: str | Path | None = None) -> Figure:
     """One photo, or `count` from all over a folder."""
     files, finder = find_images([Path(photos).expanduser()]), Detector(detector)
-    chosen = spread(len(files), max(count, 1))
+    chosen = evenly_spaced(len(files), max(count, 1))
     columns = min(len(chosen), COLUMNS)
     rows = math.ceil(len(chosen) / columns)
     figure = new_figure(0.9 * rows * PAGE_WIDTH / max(columns, 1.5))
