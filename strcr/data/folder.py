@@ -37,7 +37,8 @@ class Data:
             self._tests[SIMULATED] = RenderedSet("simulated", 3, count // 4, config)
         else:
             self._open(Path(config.data).expanduser())
-        if config.rendered_share and self._sources["labeled"] is not words:
+        self.labeled_is_rendered = self._sources["labeled"] is words
+        if config.rendered_share and not self.labeled_is_rendered:
             self._sources["rendered"] = words
         if (config.fonts or config.words or config.backgrounds) and words not in self._sources.values():
             raise StrcrError(
@@ -119,13 +120,20 @@ class Data:
         return CachedSet(source, f"{role} crops", size) if len(source) <= self._config.cache_crops else source
 
 
-def named_sets(path: Path) -> dict[str, StoredSet]:
-    """Labeled sets to score: the source itself, or one for each subfolder and label file."""
+def find_test_sets(path: Path) -> dict[str, StoredSet]:
+    """The source itself, or one set for each subfolder and label file."""
     sources, others = scored_sources(path)
     sets = {name: open_set(source) for name, source in sources.items()}
     listed = [test for test in sets.values() if isinstance(test, ListedSet)]
-    # A folder that no label file draws on is a set that has lost its labels, and opening it says so.
-    sets |= {at.name: open_set(at) for at in others if not any(test.has_images_in(at) for test in listed)}
+    # A folder that no label file draws on is a set that has lost its labels.
+    return sets | {
+        at.name: open_set(at) for at in others if not any(test.has_images_in(at) for test in listed)
+    }
+
+
+def named_sets(path: Path) -> dict[str, StoredSet]:
+    """The test sets at `path`, checked for what would make a score untrue."""
+    sets = find_test_sets(path)
     if POOLED in sets:
         raise StrcrError(f"Rename {sets[POOLED].path}: tables use '{POOLED}' for all sets together.")
     return {name: crop_set.require_labels() for name, crop_set in sets.items()}

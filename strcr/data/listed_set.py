@@ -97,7 +97,7 @@ class ListedSet(StoredSet):
 
     def _bytes(self, image: str | Span) -> bytes | None:
         path, (start, length) = (image, (0, -1)) if isinstance(image, str) else (self._spool, image)
-        if not os.path.isfile(path):
+        if not os.path.isfile(path):  # opening a pipe would hang
             return None
         try:
             with open(path, "rb") as file:

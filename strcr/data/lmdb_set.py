@@ -74,14 +74,12 @@ class LmdbSet(StoredSet):
         return sum(part.size for part in self._parts) >= SAMPLED_FROM
 
     def _values(self, indices: Indices, *kinds: bytes) -> list[tuple[bytes | None, ...]]:
-        values: list[tuple[bytes | None, ...]] = [()] * len(indices)
         owners = np.searchsorted(self._starts, indices, "right") - 1
-        for owner in np.unique(owners):
-            rows = np.flatnonzero(owners == owner)
-            found = self._parts[owner].values(indices[rows] - self._starts[owner], *kinds)
-            for row, value in zip(rows.tolist(), found, strict=True):
-                values[row] = value
-        return values
+        found = {
+            owner: iter(self._parts[owner].values(indices[owners == owner] - self._starts[owner], *kinds))
+            for owner in np.unique(owners).tolist()
+        }
+        return [next(found[owner]) for owner in owners.tolist()]
 
 
 class _Part:

@@ -8,7 +8,6 @@ from typing import Self
 from strcr.config import PAPER_SIZE, Size
 from strcr.data.crops import Crops, Indices, decode_all, evenly_spaced, pieces
 from strcr.errors import StrcrError
-from strcr.storage import digest
 
 Record = tuple[bytes | None, str | None]  # an encoded image and its label, or None for what is missing
 
@@ -33,8 +32,8 @@ class StoredSet(ABC):
         """One for each part that could also turn up in another set."""
 
     @property
-    def fingerprint(self) -> str:
-        return digest(self.part_hashes)
+    @abstractmethod
+    def fingerprint(self) -> str: ...
 
     @property
     def stamps(self) -> list[int]:
@@ -55,24 +54,17 @@ class StoredSet(ABC):
         raise StrcrError(f"{self.path} holds no image that can be read. Of {reasons.total()} tried: {found}.")
 
     def require_labels(self) -> Self:
-        counts: Counter[str] = Counter()
-        firsts: dict[str, int] = {}
-        for indices in pieces(len(self)):
-            for index, fault in enumerate(map(_fault, self.labels(indices)), int(indices[0])):
-                counts[fault] += 1
-                firsts.setdefault(fault, index)
-        if counts["empty"] + counts["no label"] == len(self):  # a few empty ones may be crops without text
-            counts["no label"], firsts["no label"] = len(self), 0
-        for fault in ("no label", "a label that is not UTF-8"):
-            if counts[fault]:
+        labels = [label for piece in pieces(len(self)) for label in self.labels(piece)]
+        if not any(labels):  # a few empty ones may be crops without text
+            labels = [None] * len(self)
+        faulty = {
+            "no label": [at for at, label in enumerate(labels) if label is None],
+            "a label that is not UTF-8": [at for at, label in enumerate(labels) if "\ufffd" in (label or "")],
+        }
+        for fault, indices in faulty.items():
+            if indices:
                 raise StrcrError(
-                    f"{self.path} cannot be scored: {counts[fault]:,} of its {len(self):,} crops have "
-                    f"{fault}, the first being number {firsts[fault] + 1}."
+                    f"{self.path} cannot be scored: {len(indices):,} of its {len(self):,} crops have "
+                    f"{fault}, the first being number {indices[0] + 1}."
                 )
         return self
-
-
-def _fault(label: str | None) -> str:
-    if not label:
-        return "no label" if label is None else "empty"
-    return "a label that is not UTF-8" if "\N{REPLACEMENT CHARACTER}" in label else ""

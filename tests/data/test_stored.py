@@ -240,3 +240,9 @@ def test_each_image_size_has_its_own_cache(tmp_path):
     usual, wide = Data(config).unlabeled, Data(config.replace(image_size="48x200")).unlabeled
     assert (usual.images.shape, wide.images.shape) == ((2, 32, 100, 3), (2, 48, 200, 3))
     np.testing.assert_array_equal(usual.read(np.arange(2), (48, 200)).images, wide.images)
+
+
+def test_labeled_crops_are_rendered_only_without_a_labeled_set(tmp_path):
+    stored(tmp_path / "data" / "labeled", [1])
+    assert Data(SMOKE).labeled_is_rendered
+    assert not Data(SMOKE.replace(data=tmp_path / "data", consistency=False)).labeled_is_rendered

@@ -92,11 +92,8 @@ class Index:
             near = np.flatnonzero(scores[row] > PROPOSED)
             near = near[abs(np.log(self._aspects[low + near] / crops[row].aspect)) < np.log(STRETCH)]
             for place in low + near[np.argsort(-scores[row, near])[:CANDIDATES]]:
-                yield (
-                    row,
-                    int(self._order[place]),
-                    int((self._signatures[:, place] @ signatures[row]).argmax()),
-                )
+                shift = (self._signatures[:, place] @ signatures[row]).argmax()
+                yield row, int(self._order[place]), int(shift)
 
 
 def _signature(grey: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """What an audit found, as objects, as JSON and as text."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -62,10 +63,13 @@ class Audit:
             f"({leaked / tested:.2%}). They may inflate a score."
         )
 
-    def examples(self, name: str, problem: str) -> str:
-        numbers = self.sets[name].flagged[problem]
-        shown = (file_of(self.sources[name], number - 1) or f"#{number}" for number in numbers[:SHOWN])
-        return ", ".join([*shown, *["…"] * (len(numbers) > SHOWN)])
+    def problems(self, name: str) -> Iterator[tuple[str, int, str]]:
+        """Of one set: each problem, how often it occurs, and examples."""
+        for problem, numbers in self.sets[name].flagged.items():
+            shown = (file_of(self.sources[name], number - 1) or f"#{number}" for number in numbers[:SHOWN])
+            yield problem, len(numbers), ", ".join([*shown, *["…"] * (len(numbers) > SHOWN)])
+        for reason, count in self.sets[name].rejected_rows.items():
+            yield f"row left out, {reason}", count, ""
 
     def as_json(self) -> dict[str, Any]:
         def crop(name: str, number: int) -> dict[str, Any]:
@@ -94,9 +98,8 @@ class Audit:
         for name, found in self.sets.items():
             labels = f"{found.lengths.total():,} labeled, lengths {found.length_range}"
             lines.append(f"{name}: {found.crops:,} crops, {labels if found.lengths else 'no labels'}")
-            for problem, numbers in found.flagged.items():
-                lines.append(f"{len(numbers):>9,}  {problem}: {self.examples(name, problem)}")
-            lines += [f"{count:>9,}  row left out, {reason}" for reason, count in found.rejected_rows.items()]
+            for problem, count, examples in self.problems(name):
+                lines.append(f"{count:>9,}  {problem}{examples and ': '}{examples}")
             if found.outside_charset:
                 lines.append(f"{'':11}the charset lacks {characters(found.outside_charset)}")
         lines += ["", self.leak_summary()]

@@ -7,9 +7,10 @@ from PIL import Image
 
 from strcr.config import Size
 from strcr.data.crops import CropSet, Indices
+from strcr.data.folder import find_test_sets
 from strcr.data.images import MISSING, UnreadableImage, open_image
 from strcr.data.listed_set import ListedSet
-from strcr.data.roles import roles_in, scored_sources
+from strcr.data.roles import roles_in
 from strcr.data.stored import StoredSet, open_set
 from strcr.errors import StrcrError
 
@@ -21,14 +22,9 @@ def open_sets(path: Path) -> dict[str, CropSet]:
     if not path.exists():
         raise StrcrError(f"{path} does not exist.")
     paths = roles_in(path) or {path.absolute().name: path}
-    others: list[Path] = []
-    if paths.get("test", path) != path:
-        tests, others = scored_sources(paths.pop("test"))
-        paths |= {TEST + name: test for name, test in tests.items()}
+    tests = find_test_sets(paths.pop("test")) if paths.get("test", path) != path else {}
     sets: dict[str, CropSet] = {name: open_set(at, name != "unlabeled") for name, at in paths.items()}
-    listed = [each for each in sets.values() if isinstance(each, ListedSet)]
-    lost = [at for at in others if not any(each.has_images_in(at) for each in listed)]
-    return sets | {TEST + at.name: open_set(at, labeled=False) for at in lost}
+    return sets | {TEST + name: test for name, test in tests.items()}
 
 
 def pictures(crop_set: CropSet, indices: Indices, size: Size) -> Iterator[tuple[Image.Image | str, str]]:

@@ -1,11 +1,10 @@
 """The settings and the user's files that the generator follows."""
 
-import hashlib
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 from strcr.config import ASCII, Architecture, Config
+from strcr.data.file_hashes import hash_file
 from strcr.data.image_files import files_below, images_below
 from strcr.errors import StrcrError
 from strcr.storage import digest
@@ -38,7 +37,7 @@ class Inputs:
             tuple(fonts),
             words[0] if words else None,
             tuple(photos),
-            digest([[_file_hash(file) for file in files] for files in (fonts, words, photos)]),
+            digest([[hash_file(file) for file in files] for files in (fonts, words, photos)]),
         )
 
 
@@ -66,14 +65,3 @@ def _background_files(path: Path) -> list[Path]:
     if used < len(files):
         warn(f"Using {used} of the {len(files):,} backgrounds in {path}, evenly spaced by name.")
     return [Path(files[index * len(files) // used]) for index in range(used)]
-
-
-def _file_hash(path: Path) -> str:
-    status = path.stat()
-    return _hash_of_version(path, (status.st_size, status.st_mtime_ns, status.st_ctime_ns))
-
-
-@cache
-def _hash_of_version(path: Path, version: tuple[int, ...]) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -37,26 +37,13 @@ class DataAudit:
 
     def sets_table(self) -> pd.DataFrame:
         rows = [
-            (
-                name,
-                each.crops,
-                each.lengths.total(),
-                each.length_range,
-                characters(each.outside_charset) or "–",
-            )
-            for name, each in self.audit.sets.items()
+            (name, one.crops, one.lengths.total(), one.length_range, characters(one.outside_charset) or "–")
+            for name, one in self.audit.sets.items()
         ]
         return pd.DataFrame(rows, columns=["set", "crops", "labeled", "label length", "outside the charset"])
 
     def problems_table(self) -> pd.DataFrame:
-        rows = []
-        for name, each in self.audit.sets.items():
-            rows += [
-                (name, key, len(found), self.audit.examples(name, key)) for key, found in each.flagged.items()
-            ]
-            rows += [
-                (name, f"row left out, {reason}", count, "") for reason, count in each.rejected_rows.items()
-            ]
+        rows = [(name, *problem) for name in self.audit.sets for problem in self.audit.problems(name)]
         return pd.DataFrame(rows or [("all", "none", 0, "")], columns=["set", "problem", "crops", "examples"])
 
     def lengths_figure(self) -> Figure:
@@ -72,9 +59,8 @@ class DataAudit:
         for counts in groups.values():
             axes.plot(lengths, [100 * counts[length] / counts.total() for length in lengths], "o-", ms=3)
         if groups:
-            for entry, name in zip(
-                axes.legend([""] * len(groups), loc="upper center").get_texts(), groups, strict=True
-            ):
+            legend = axes.legend([""] * len(groups), loc="upper center")
+            for entry, name in zip(legend.get_texts(), groups, strict=True):
                 entry.set(**lettering(name))
         else:
             axes.text(0.5, 0.5, "no labels", ha="center", transform=axes.transAxes)

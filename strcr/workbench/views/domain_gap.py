@@ -45,7 +45,7 @@ class Probe(NamedTuple):
 
 class DomainGap:
     def __init__(self, data: Data, readers: Mapping[str, Recognizer], count: int, seed: int) -> None:
-        is_rendered = any(name == "labeled" and "rendered" in origin for name, _, origin in data.inventory())
+        is_rendered = data.labeled_is_rendered
         size = next(iter(readers.values())).image_size
         self.samples = {
             "synthetic labeled" if is_rendered else "labeled": sample(data.labeled, count, seed, size),
