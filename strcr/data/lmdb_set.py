@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from strcr.data.crops import Indices, spread
+from strcr.data.crops import Indices, evenly_spaced
 from strcr.data.file_hashes import hash_file
 from strcr.data.image_files import find_lmdbs
 from strcr.data.stored_set import PROBED, Record, StoredSet
@@ -74,14 +74,12 @@ class LmdbSet(StoredSet):
         return sum(part.size for part in self._parts) >= SAMPLED_FROM
 
     def _values(self, indices: Indices, *kinds: bytes) -> list[tuple[bytes | None, ...]]:
-        values: list[tuple[bytes | None, ...]] = [()] * len(indices)
         owners = np.searchsorted(self._starts, indices, "right") - 1
-        for owner in np.unique(owners):
-            rows = np.flatnonzero(owners == owner)
-            found = self._parts[owner].values(indices[rows] - self._starts[owner], *kinds)
-            for row, value in zip(rows.tolist(), found, strict=True):
-                values[row] = value
-        return values
+        found = {
+            owner: iter(self._parts[owner].values(indices[owners == owner] - self._starts[owner], *kinds))
+            for owner in np.unique(owners).tolist()
+        }
+        return [next(found[owner]) for owner in owners.tolist()]
 
 
 class _Part:
@@ -96,7 +94,7 @@ class _Part:
         if not count.isdigit():
             raise StrcrError(f"The LMDB in {folder} has no number under the key num-samples.")
         self.count = int(count)
-        probed = spread(self.count, PROBED)[:, None]
+        probed = evenly_spaced(self.count, PROBED)[:, None]
         if self.count and all(self.values(index, b"image") == [(None,)] for index in probed):
             raise StrcrError(
                 f"The LMDB in {folder} holds no images: it has no keys such as image-000000001. If it "
@@ -110,7 +108,7 @@ class _Part:
         return list(zip(*columns, strict=True))
 
     def sample_hash(self) -> str:
-        sample = self.values(spread(self.count, SAMPLED_RECORDS), b"image", b"label")
+        sample = self.values(evenly_spaced(self.count, SAMPLED_RECORDS), b"image", b"label")
         hashes = [hashlib.sha256(value or b"").hexdigest() for record in sample for value in record]
         return digest([self.size, self._counts, self.count, hashes])
 
