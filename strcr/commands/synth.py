@@ -1,21 +1,13 @@
 """`strcr synth`."""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Generator
-from contextlib import closing
 from pathlib import Path
 
 from strcr.commands.options import add_settings
 from strcr.config import Config, parse_assignments
-from strcr.data.crops import pieces
-from strcr.data.lmdb_writer import write_lmdb
-from strcr.data.parallel import PARALLEL_FROM, ordered_map
-from strcr.data.rendered import RenderedSet
-from strcr.errors import StrcrError
-from strcr.progress import progress_bar
+from strcr.data.rendered_lmdb import store_rendered
 
 DEFAULT_COUNT = 100_000
-MAX_COUNT = 999_999_999  # an LMDB's keys have nine digits
 OPTIONS = {  # settings that are plain options too
     "seed": ("S", "another seed gives other words (default: 0)"),
     "charset": ("TEXT", "the characters of the labels (default: printable ASCII)"),
@@ -42,18 +34,6 @@ def run(arguments: Namespace) -> int:
         **parse_assignments(arguments.set) | options
     )
     count = config.rendered_words if arguments.count is None else arguments.count
-    if not 0 < count <= MAX_COUNT:
-        raise StrcrError(f"--count must be from 1 to {MAX_COUNT:,}, not {count}.")
-    with closing(_records(RenderedSet("synthetic", config.seed, count, config))) as records:
-        write_lmdb(arguments.dest, records, arguments.overwrite)
+    store_rendered(arguments.dest, count, config, arguments.overwrite)
     print(f"Stored {count:,} rendered words in {arguments.dest}.")
     return 0
-
-
-def _records(words: RenderedSet) -> Generator[tuple[bytes, str], None, None]:
-    words.check()
-    count = len(words)
-    with progress_bar("Rendering", count, "word") as bar:
-        for records in ordered_map(words.records, pieces(count), count >= PARALLEL_FROM):
-            yield from records
-            bar.update(len(records))

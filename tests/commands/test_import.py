@@ -136,12 +136,13 @@ def test_a_failure_keeps_the_old_store(tmp_path):
 
 
 KILLED = """
-import os, sys, pathlib, strcr.commands.import_ as command
+import os, sys, pathlib, strcr.commands.import_
+from strcr.data.lmdb_writer import write_lmdb
 assert "torch" not in sys.modules
 def records():
     yield from [(bytes(2**20), "new")] * 9
     os.kill(os.getpid(), 9)
-command.write_lmdb(pathlib.Path(sys.argv[1]), records(), overwrite=True)
+write_lmdb(pathlib.Path(sys.argv[1]), records(), overwrite=True)
 """
 
 
