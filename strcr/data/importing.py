@@ -84,7 +84,9 @@ def _open(
         rows = iter(source)
         if first := next(rows, None):
             if labeled and not source.label_files and _stores(path) - {dest.resolve()}:
-                raise StrcrError(f"{path} holds both LMDBs and image files. Name an LMDB, or add --unlabeled.")
+                raise StrcrError(
+                    f"{path} holds both LMDBs and image files. Name an LMDB, or add --unlabeled."
+                )
             origin = source.label_files[0] if len(source.label_files) == 1 else path
             return origin, itertools.chain([first], rows)
     stores = _stores(path)

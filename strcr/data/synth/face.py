@@ -16,7 +16,7 @@ from .common import Mask
 # Pixels, for crops 32 high. Faces are scaled to near the size of the output, so that one warp is enough.
 CAP_HEIGHT = 28
 UNMAPPED = "\U0010fffe"  # a noncharacter, for which every font draws its box
-UNLIKE_THEIR_CAPITALS = ("aenrdb", "абеё", "αδηλ")
+UNLIKE_THEIR_CAPITALS = "aenrdbабеёαδηλ"
 
 
 class Glyph(NamedTuple):
@@ -81,7 +81,7 @@ class Face:
     def looks_caps_only(self) -> bool:
         pairs = [
             (self._rasterise(letter, self.files[0]), self._rasterise(letter.upper(), self.files[0]))
-            for letter in "".join(UNLIKE_THEIR_CAPITALS)
+            for letter in UNLIKE_THEIR_CAPITALS
         ]
         alike = [
             _alike(small.mask, big.mask) for small, big in pairs if min(small.mask.size, big.mask.size) > 1

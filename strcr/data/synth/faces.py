@@ -1,9 +1,7 @@
 """The faces to choose from: the built-in ones, or the user's fonts."""
 
 import csv
-from collections.abc import Iterable
 from functools import lru_cache
-from itertools import islice
 from pathlib import Path
 from random import Random
 
@@ -25,7 +23,8 @@ def faces_of(inputs: Inputs, domain: DomainName, cap_height: int) -> FacesByKind
     faces = _own(inputs, cap_height) if inputs.fonts else _built_in(inputs.charset, domain, cap_height)
     faces = [face for face in faces if len(face.characters) > 1]
     _require_all(inputs, faces)
-    return _by_kind(faces)
+    kinds = dict.fromkeys(face.kind for face in faces)
+    return {kind: [face for face in faces if face.kind == kind] for kind in kinds}
 
 
 def draw_face(rng: Random, settings: Faces, faces: FacesByKind, language: Language, text: str) -> Face | None:
@@ -49,13 +48,6 @@ def _draw(rng: Random, settings: Faces, faces: FacesByKind) -> Face:
     weights = {kind: weight for kind, weight in vars(settings).items() if weight and kind in faces}
     kind = rng.choices(list(weights), list(weights.values()))[0] if weights else rng.choice(list(faces))
     return rng.choice(faces[kind])
-
-
-def _by_kind(faces: Iterable[Face]) -> FacesByKind:
-    kinds: FacesByKind = {}
-    for face in faces:
-        kinds.setdefault(face.kind, []).append(face)
-    return kinds
 
 
 def _require_all(inputs: Inputs, faces: list[Face]) -> None:
@@ -131,10 +123,10 @@ def _read_font(path: Path, characters: frozenset[str]) -> list[FontFile]:
             # Glyph names are of no use here, and finding them would parse far larger tables.
             font.setGlyphOrder([str(number) for number in range(font["maxp"].numGlyphs)])
             mapped = {chr(code) for code, glyph in (font.getBestCmap() or {}).items() if glyph != "0"}
-            covered = frozenset(character for character in characters if character in mapped)
+            covered = characters & mapped
             letters = (
                 sorted(filter(str.isalnum, covered)) or sorted(filter(str.isalnum, mapped)) or sorted(covered)
             )
-            samples = "H" * ("H" in mapped) + "".join(islice(letters, 0, None, len(letters) // 24 + 1))
+            samples = "H" * ("H" in mapped) + "".join(letters[:: len(letters) // 24 + 1])
             files.append(FontFile(path, index, _shared(covered | {" "}), samples))
     return files

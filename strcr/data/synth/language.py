@@ -28,12 +28,8 @@ class Language:
         if not self.visible:
             raise StrcrError("The charset holds only a space, so there is nothing to render.")
         # The default texts are fitted to English signs, where some characters and lengths are rare.
-        default = Inputs()
-        self.is_default = (inputs.charset, inputs.max_length, inputs.words) == (
-            default.charset,
-            default.max_length,
-            None,
-        )
+        defaults = (Inputs.charset, Inputs.max_length, None)
+        self.is_default = (inputs.charset, inputs.max_length, inputs.words) == defaults
         self.alphabets = _alphabets(self.characters) or [self.visible]
         self.letters = "".join(self.alphabets)
         self.digits = "".join(filter(str.isdigit, self.visible))
@@ -96,9 +92,7 @@ class Language:
             yield f"{len(short):,} with characters outside the charset ({some_of(commonest, 10)})"
 
 
-@lru_cache(maxsize=4)
-def language_of(inputs: Inputs, frequency_power: float) -> Language:
-    return Language(inputs, frequency_power)
+language_of = lru_cache(maxsize=4)(Language)
 
 
 def _alphabets(characters: frozenset[str]) -> list[str]:
