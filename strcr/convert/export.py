@@ -1,32 +1,101 @@
 """A model as one ONNX file, checked against PyTorch before it is written."""
 
 import json
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import torch
 from numpy.typing import NDArray
-from onnx import helper
 from PIL import Image, ImageDraw
+from torch import Tensor, nn
+from torch.torch_version import TorchVersion
 
-from strcr.charset import END
+from strcr.charset import PAD
 from strcr.errors import StrcrError
-from strcr.model.network import Network
-from strcr.model.onnx_graph import OPSET, build_graph
+from strcr.model.network import Network, word_steps
 from strcr.storage import atomic_write
 
 ONNX_FORMAT = 1
+OPSET = 18
+OLDEST_TORCH = "2.14"  # the oldest on which exporting a loop and an LSTM with a free batch size is tested
 SPECIAL_TOKENS = ["pad", "unknown", "start", "end"]  # the charset's characters follow them
 TOLERANCE = 0.005  # in a probability
 
 
+class _Graph(nn.Module):
+    """A network between the documented input and outputs."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        columns = self.network.encode(images.permute(0, 3, 1, 2).float())
+        tokens, probabilities = self.network.read_for_export(columns)
+        steps = word_steps(tokens)
+        tokens, probabilities = tokens.masked_fill(~steps, PAD), probabilities.masked_fill(~steps, 1)
+        used = steps.any(0).nonzero()[:, 0]
+        return tokens.index_select(1, used), probabilities.index_select(1, used), probabilities.prod(1)
+
+
 @torch.no_grad()
-def export_onnx(model: Network, path: Path) -> None:
+def export_onnx(model: Network, path: Path, *, overwrite: bool = False) -> None:
     """Takes a model as `load_model` gives it."""
-    opsets = [helper.make_opsetid("", OPSET)]
-    proto = helper.make_model_gen_version(build_graph(model), opset_imports=opsets, producer_name="strcr")
-    metadata = {
+    if path.suffix.lower() != ".onnx" or path.is_dir():
+        raise StrcrError(f"Name a file that ends in .onnx, not {path}.")
+    if path.exists() and not overwrite:
+        raise StrcrError(f"{path} exists. Choose another name, or pass --overwrite.")
+    _require_tools()
+    content = _serialised(model)
+    _check(model, content)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with atomic_write(path) as file:
+        file.write(content)
+
+
+def _require_tools() -> None:
+    if missing := [name for name in ("onnx", "onnxruntime", "onnxscript") if not find_spec(name)]:
+        raise StrcrError(
+            f"Exporting needs {' and '.join(missing)}. "
+            "In the checkout of strcr, install its [export] extra: pip install '.[export]'"
+        )
+    if TorchVersion(torch.__version__) < OLDEST_TORCH:
+        raise StrcrError(
+            f"Exporting needs PyTorch {OLDEST_TORCH} or newer, and this is {torch.__version__}. "
+            "Upgrade it, or export the model in another environment."
+        )
+
+
+def _serialised(model: Network) -> bytes:
+    import onnx_ir
+    from onnx_ir.passes.common import ClearMetadataAndDocStringPass
+
+    with _quiet():
+        program = torch.onnx.export(
+            _Graph(model).eval(),
+            (torch.zeros(2, *model.architecture.image_size, 3, dtype=torch.uint8),),
+            input_names=["images"],
+            output_names=["tokens", "probabilities", "confidence"],
+            dynamic_shapes=({0: "N"},),
+            opset_version=OPSET,
+            verbose=False,
+        )
+    assert program is not None
+    ClearMetadataAndDocStringPass()(program.model)  # stack traces, with this machine's paths
+    for by_step in program.model.graph.outputs[:2]:
+        by_step.shape = onnx_ir.Shape(["N", "steps"])
+    program.model.producer_name, program.model.producer_version = "strcr", None
+    program.model.metadata_props.update(_metadata(model))
+    return bytes(program.model_proto.SerializeToString())
+
+
+def _metadata(model: Network) -> dict[str, str]:
+    return {
         "format": str(ONNX_FORMAT),
         "charset": model.architecture.charset,
         "special_tokens": json.dumps(SPECIAL_TOKENS),
@@ -34,22 +103,30 @@ def export_onnx(model: Network, path: Path) -> None:
         "max_length": str(model.architecture.max_length),
         "turn_tall": json.dumps(model.architecture.turn_tall),
     }
-    helper.set_model_props(proto, metadata)
-    content = proto.SerializeToString()
-    _check(model, content)
-    with atomic_write(path) as file:
-        file.write(content)
 
 
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """The exporter warns about its own internals. Whether it worked is for the check to say."""
+    before = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(before)
+
+
+@torch.no_grad()
 def _check(model: Network, content: bytes) -> None:
     """PyTorch is fed the exported tokens, so that a tie between two characters cannot part the two."""
+    import onnxruntime
+
     images = np.stack([_drawn(word, model) for word in ("Open", "24", "strcr.onnx")])
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
     tokens, probabilities, _ = map(torch.from_numpy, session.run(None, {"images": images}))
-    columns = model.encode(torch.from_numpy(images).permute(0, 3, 1, 2))
-    is_end = tokens == END
-    steps = is_end.cumsum(1) - is_end.long() == 0
-    expected = model.decoder.classify(model.decoder.follow(columns, tokens, steps.sum(1)).states).softmax(2)
+    columns, steps = model.encode(torch.from_numpy(images).permute(0, 3, 1, 2)), word_steps(tokens)
+    expected = model.classify(model.follow(columns, tokens, steps).states).softmax(2)
     of_token, highest = expected.gather(2, tokens[..., None])[..., 0], expected.amax(2)
     gap = float(torch.stack([of_token, highest]).sub(probabilities)[:, steps].abs().max())
     if not gap <= TOLERANCE:

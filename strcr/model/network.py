@@ -24,9 +24,7 @@ class Reading(NamedTuple):
 
     @property
     def steps(self) -> Tensor:
-        """[N, T]: true up to and including the end token."""
-        is_end = (self.tokens == END).long()
-        return is_end.cumsum(1) - is_end == 0
+        return word_steps(self.tokens)
 
     @property
     def probabilities(self) -> Tensor:
@@ -35,6 +33,12 @@ class Reading(NamedTuple):
     @property
     def confidence(self) -> Tensor:
         return confidence(self.logits, self.steps)
+
+
+def word_steps(tokens: Tensor) -> Tensor:
+    """[N, T]: true up to and including the end token."""
+    is_end = (tokens == END).long()
+    return is_end.cumsum(1) - is_end == 0
 
 
 def step_probabilities(logits: Tensor, steps: Tensor) -> Tensor:
@@ -97,6 +101,11 @@ class Network(nn.Module, ABC):
         """The term `supervised`, and optionally `ctc`. By default, cross-entropy over each word's steps."""
         loss = nn.functional.cross_entropy(logits.flatten(0, 1), tokens.flatten(), ignore_index=PAD)
         return {"supervised": loss}
+
+    def read_for_export(self, columns: Tensor) -> tuple[Tensor, Tensor]:
+        """`read`'s tokens and their probabilities, as [N, T], in a form that `torch.export` can trace."""
+        reading = self.read(columns)
+        return reading.tokens, reading.probabilities
 
     def rectify(self, crops: Tensor) -> tuple[Tensor, Tensor] | None:
         """For the views, if there is a rectifier: control points [N, 2, points, 2], and rectified crops."""

@@ -1,8 +1,8 @@
 """The steps of the own_data notebook that make files: photos to crops, and a run to an ONNX model."""
 
-from importlib.util import find_spec
 from pathlib import Path
 
+from strcr.convert.export import export_onnx
 from strcr.convert.loading import load_model
 from strcr.data.harvest import harvest
 from strcr.data.image_files import find_images
@@ -30,10 +30,6 @@ def own_crops(data: str | Path | None, photos: str | Path | None) -> str | Path 
 
 def export_run(run: Run) -> Path:
     """Beside the run's own model, so that it never replaces the export of another."""
-    if not (find_spec("onnx") and find_spec("onnxruntime")):
-        raise StrcrError(f"{run.folder} is trained. To export it, install strcr with its [export] extra.")
-    from strcr.convert.export import export_onnx
-
     with locked(run.folder):
-        export_onnx(load_model(run), path := run.folder / "model.onnx")
+        export_onnx(load_model(run), path := run.folder / "model.onnx", overwrite=True)
     return path

@@ -1,6 +1,8 @@
+import functools
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -11,25 +13,39 @@ import torch
 from conftest import png
 from tiny import CPU, END, TINY, lively_model, pixels
 
-import strcr
 from strcr import Recognizer, StrcrError
 from strcr.cli import main
+from strcr.convert import export
 from strcr.convert.loading import load_model
 from strcr.data.crops import chunks, decode_all
 from strcr.data.stored import open_set
 from strcr.model.file import save_model
+from strcr.model.network import Network
 from strcr.model.trba import TRBA
 
 onnx, onnxruntime = pytest.importorskip("onnx"), pytest.importorskip("onnxruntime")
-
-from strcr.convert.export import export_onnx  # noqa: E402 - it needs both
+pytest.importorskip("onnxscript")
 
 REAL_DATA = os.environ.get("STRCR_REAL_DATA")
 
 
-def exported(model, folder):
-    export_onnx(model, folder / "model.onnx")
-    return onnxruntime.InferenceSession(folder / "model.onnx")
+# An export takes many seconds, so the tests share three.
+@pytest.fixture(scope="module")
+def lively(tmp_path_factory):
+    """The export of `lively_model()`, by the command in a process of its own, over an older file."""
+    folder = tmp_path_factory.mktemp("lively")
+    save_model(lively_model(), folder / "model")
+    (folder / "model.onnx").write_text("older")
+    command = [sys.executable, "-m", "strcr", "export", "--model", "model", "model.onnx", "--overwrite"]
+    printed = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True)
+    (folder / "printed.txt").write_text(printed.stdout + printed.stderr)
+    return folder / "model.onnx"
+
+
+@pytest.fixture(scope="module")
+def shipped(tmp_path_factory):
+    export.export_onnx(load_model("pretrained"), path := tmp_path_factory.mktemp("shipped") / "model.onnx")
+    return path
 
 
 def assert_reads_alike(session, recognizer, images):
@@ -41,72 +57,88 @@ def assert_reads_alike(session, recognizer, images):
         assert row[: len(word.text)] == pytest.approx(word.character_confidences, abs=2e-3)
 
 
-@pytest.mark.parametrize(
-    "settings",
-    [
-        {},
-        {"rectifier_width": 0},
-        {"normalisation": "ink", "rectifier_start": "ink"},
-        {"normalisation": "ink", "rectifier_start": "ink", "rectifier_width": 0, "image_size": "50x67"},
-        {"image_size": "48x130", "stem_stride": 1, "lstm_layers": 2, "charset": "ж字"},
-    ],
-)
-def test_onnx_runtime_reads_as_torch_does_at_any_batch_size(settings, tmp_path):
-    config = TINY.replace(**settings)
-    torch.manual_seed(0)
-    model = TRBA(config.architecture).eval() if settings else lively_model()
-    if config.rectifier_width:
-        model.rectifier.points.weight.data.normal_(0, 0.05)
-    session, recognizer = exported(model, tmp_path), Recognizer(model, CPU)
-    images = decode_all(list(pixels(12)), [""] * 12, config.image_size).images
+def assert_exported(model, path):
+    architecture = model.architecture
+    session, recognizer = onnxruntime.InferenceSession(path), Recognizer(model, CPU)
+    images = decode_all(list(pixels(12)), [""] * 12, architecture.image_size).images
     for count in (1, 12):
         assert_reads_alike(session, recognizer, images[:count])
-    onnx.checker.check_model(tmp_path / "model.onnx", full_check=True)
+    onnx.checker.check_model(path, full_check=True)
+    assert [(each.name, each.type, each.shape) for each in session.get_inputs() + session.get_outputs()] == [
+        ("images", "tensor(uint8)", ["N", *architecture.image_size, 3]),
+        ("tokens", "tensor(int64)", ["N", "steps"]),
+        ("probabilities", "tensor(float)", ["N", "steps"]),
+        ("confidence", "tensor(float)", ["N"]),
+    ]
     metadata = session.get_modelmeta().custom_metadata_map
-    assert (metadata["format"], metadata["charset"]) == ("1", config.charset)
-    assert tuple(json.loads(metadata["image_size"])) == config.image_size
+    assert (metadata["format"], metadata["charset"]) == ("1", architecture.charset)
+    assert tuple(json.loads(metadata["image_size"])) == architecture.image_size
     assert json.loads(metadata["special_tokens"]).index("end") == END
-    assert json.loads(metadata["turn_tall"]) == config.turn_tall
+    assert json.loads(metadata["turn_tall"]) == architecture.turn_tall
 
 
-def test_the_decoder_stops_when_every_word_has_ended(tmp_path):
-    model = lively_model()
-    session = exported(model, tmp_path)
-    for image, word in zip(pixels(12), Recognizer(model, CPU).read(pixels(12)), strict=True):
-        steps = session.run(["tokens"], {"images": image[None]})[0].shape[1]
-        assert steps == min(len(word.text), TINY.max_length) + 1
+def test_onnx_runtime_reads_as_torch_does_at_any_batch_size(lively, shipped):
+    assert_exported(lively_model(), lively)
+    assert_exported(load_model("pretrained"), shipped)
 
 
-def test_a_graph_that_differs_from_torch_is_not_written(tmp_path):
+def test_a_network_without_a_loop_of_its_own_is_exported_through_read(tmp_path):
+    config = TINY.replace(image_size="48x130", stem_stride=1, lstm_layers=2, charset="ж字", max_length=2)
+    torch.manual_seed(0)
+    model = TRBA(config.architecture).eval()
+    model.rectifier.points.weight.data.normal_(0, 0.05)
+    model.read_for_export = functools.partial(Network.read_for_export, model)
+    export.export_onnx(model, tmp_path / "model.onnx")
+    assert_exported(model, tmp_path / "model.onnx")
+
+
+def test_the_decoder_is_a_loop_that_stops_when_every_word_has_ended(lively):
+    assert [node.op_type for node in onnx.load(lively).graph.node].count("Loop") == 1
+    session = onnxruntime.InferenceSession(lively)
+    rows, probabilities, _ = session.run(None, {"images": pixels(12)})
+    for image, row, chances in zip(pixels(12), rows.tolist(), probabilities, strict=True):
+        steps = row.index(END) + 1 if END in row else TINY.max_length + 1
+        assert session.run(["tokens"], {"images": image[None]})[0].tolist() == [row[:steps]]
+        assert not any(row[steps:]) and (chances[steps:] == 1).all()
+
+
+def test_the_file_says_nothing_of_the_machine(lively):
+    assert not re.findall(rb"\.py\b|site-packages|stack_trace", lively.read_bytes())
+
+
+def test_a_graph_that_differs_from_torch_is_not_written(lively, tmp_path, monkeypatch):
     model = lively_model()
     model.sequence.register_forward_hook(lambda module, given, columns: -columns)
+    monkeypatch.setattr(export, "_serialised", lambda model: lively.read_bytes())  # saves an export
     with pytest.raises(StrcrError, match="differ"):
-        export_onnx(model, tmp_path / "model.onnx")
+        export.export_onnx(model, tmp_path / "model.onnx")
     assert not list(tmp_path.iterdir())
 
 
-def test_the_command_is_quiet_and_never_overwrites_unasked(tmp_path, capfd, monkeypatch):
-    save_model(lively_model(), tmp_path / "model")
-    out = tmp_path / "model.onnx"
-    out.write_text("mine")
-    command = ["export", "--model", str(tmp_path / "model"), str(out)]
+def test_the_command_is_quiet_and_never_overwrites_unasked(lively, tmp_path, capsys):
+    [line] = (lively.parent / "printed.txt").read_text().splitlines()
+    assert line.startswith("Wrote model.onnx")
+    (out := tmp_path / "model.onnx").write_text("mine")
+    assert main(["export", str(out)]) == 1
+    assert "--overwrite" in capsys.readouterr().err and out.read_text() == "mine"
+
+
+def test_missing_tools_are_named_with_the_remedy(tmp_path, capsys, monkeypatch):
+    command = ["export", str(tmp_path / "model.onnx")]
+    monkeypatch.setattr(torch, "__version__", "2.11.0+cpu")
     assert main(command) == 1
-    assert "--overwrite" in capfd.readouterr().err and out.read_text() == "mine"
-    assert main([*command, "--overwrite"]) == 0
-    printed = capfd.readouterr()
-    assert (len(printed.out.splitlines()), printed.err) == (1, "")
-    assert {path.name for path in tmp_path.iterdir()} == {"model", "model.onnx"}
-    monkeypatch.setitem(sys.modules, "onnx", None)
-    assert main([*command, "--overwrite"]) == 1
-    assert "strcr[export]" in capfd.readouterr().err
+    assert "needs PyTorch 2.14 or newer" in capsys.readouterr().err
+    monkeypatch.setitem(sys.modules, "onnxscript", None)
+    assert main(command) == 1
+    message = capsys.readouterr().err
+    assert "needs onnxscript" in message and "'.[export]'" in message and "strcr[export]" not in message
 
 
-def test_the_documented_example_runs_without_torch(tmp_path):
+def test_the_documented_example_runs_without_torch(lively, tmp_path):
     manual = (Path(__file__).parents[2] / "docs/reading.md").read_text(encoding="utf-8")
     [example] = [code for code in re.findall(r"```python\n(.*?)```", manual, re.S) if "onnxruntime" in code]
-    model = lively_model()
-    export_onnx(model, tmp_path / "model.onnx")
-    recognizer = Recognizer(model, CPU)
+    shutil.copytree(lively.parent, tmp_path, dirs_exist_ok=True)
+    recognizer = Recognizer(lively_model(), CPU)
     image = next(image for image in pixels(12).repeat(2, 2) if recognizer.read(image)[0].text.strip())
     (tmp_path / "sign.jpg").write_bytes(png(image))
     program = f"import sys; sys.modules.update(torch=None, strcr=None)\n{example}"
@@ -118,11 +150,8 @@ def test_the_documented_example_runs_without_torch(tmp_path):
 
 @pytest.mark.real_data
 @pytest.mark.skipif(not REAL_DATA, reason="STRCR_REAL_DATA is not set")
-def test_onnx_runtime_gives_the_same_strings_on_the_real_test_crops(tmp_path):
-    config = strcr.preset("quick", data=REAL_DATA, rendered_words=20_000, warm_steps=0, validations=1)
-    config = config.replace(consistency=False, steps=350, labeled_batch=48, learning_rate=5e-3)
-    run = strcr.train(config)
-    session, recognizer = exported(load_model(run), tmp_path), Recognizer.load(run, "cpu")
+def test_onnx_runtime_gives_the_same_strings_on_the_real_test_crops(shipped):
+    session, recognizer = onnxruntime.InferenceSession(shipped), Recognizer.load(device="cpu")
     texts, margins = [], []
     for crops in chunks(open_set(Path(REAL_DATA) / "test")):
         for images in np.array_split(crops.images, 8):

@@ -41,6 +41,9 @@ class TRBA(Network):
     def read(self, columns: Tensor, length: int | None = None, project: bool = False) -> Reading:
         return self.decoder.read(columns, length, project)
 
+    def read_for_export(self, columns: Tensor) -> tuple[Tensor, Tensor]:
+        return self.decoder.read_in_loop(columns)
+
     def follow(self, columns: Tensor, tokens: Tensor, steps: Tensor) -> Decoding:
         return self.decoder.follow(columns, tokens, steps)
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from strcr.charset import START
+from strcr.charset import END, PAD, START
 from strcr.model.network import Decoding, Reading
 
 
@@ -67,3 +67,27 @@ class Decoder(nn.Module):
             token = logits.argmax(1)
             outputs.append((logits, token, attention))
         return Reading(*(torch.stack(part, 1) for part in zip(*outputs, strict=True)))
+
+    def read_in_loop(self, columns: Tensor) -> tuple[Tensor, Tensor]:
+        """`read`'s tokens and probabilities. Exported, this stays a loop that stops once every word ends."""
+        keys, state, memory = self.begin(columns)
+        places = torch.arange(self.max_steps, device=columns.device)
+
+        def is_unfinished(step: Tensor, tokens: Tensor, *_: Tensor) -> Tensor:
+            return (step < self.max_steps) & ~(tokens == END).any(1).all()
+
+        def advance(
+            step: Tensor, tokens: Tensor, probabilities: Tensor, token: Tensor, state: Tensor, memory: Tensor
+        ) -> tuple[Tensor, ...]:
+            state, memory, _, _ = self.step(columns, keys, self.embedding(token), state, memory)
+            logits = self.classify(state)
+            token = logits.argmax(1)
+            tokens = torch.where(places == step, token[:, None], tokens)
+            probabilities = torch.where(places == step, logits.softmax(1).amax(1)[:, None], probabilities)
+            return step + 1, tokens, probabilities, token, state, memory
+
+        count = columns.shape[0]  # len() would fix the batch size
+        tokens, start = places.new_full((count, self.max_steps), PAD), places.new_full((count,), START)
+        carried = places.new_zeros(()), tokens, columns.new_ones(tokens.shape), start, state, memory
+        _, tokens, probabilities, *_ = torch.while_loop(is_unfinished, advance, carried)
+        return tokens, probabilities
