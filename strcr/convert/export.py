@@ -87,6 +87,10 @@ def _serialised(model: Network) -> bytes:
         )
     assert program is not None
     ClearMetadataAndDocStringPass()(program.model)  # stack traces, with this machine's paths
+    for graph in program.model.graphs():  # ONNX Runtime warns of each constant that a loop does not use
+        for name, value in list(graph.initializers.items()):
+            if not (value.uses() or value.is_graph_output()):
+                del graph.initializers[name]
     for by_step in program.model.graph.outputs[:2]:
         by_step.shape = onnx_ir.Shape(["N", "steps"])
     program.model.producer_name, program.model.producer_version = "strcr", None
