@@ -1,17 +1,22 @@
 """Where runs live, and how files are written so that a crash leaves none half done."""
 
+import glob
 import hashlib
 import json
 import os
+import secrets
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 import filelock
 
 from strcr.errors import StrcrError
+
+if sys.platform != "win32":
+    import fcntl
 
 
 def workspace() -> Path:
@@ -38,13 +43,38 @@ def cache_folder() -> Path:
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
-    """Readers see the old file or the new one, never a part. Writers must hold the folder's lock."""
-    partial = path.with_name(f".{path.name}.partial")
-    with partial.open("wb") as file:
-        yield file
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
+    """Readers see the old file or the new one, never a part. Of two writers, the last to finish wins."""
+    for abandoned in path.parent.glob(f".{glob.escape(path.name)}.*partial"):  # by a killed process
+        with suppress(OSError):
+            if abandoned.stat().st_size:  # the writer of an empty one may be about to hold it
+                remove_unless_held(abandoned)
+    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
+    try:
+        with partial.open("w+b") as file:
+            hold(file)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+            if sys.platform == "win32":  # which renames no open file
+                file.close()
+            partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def hold(file: BinaryIO) -> None:
+    """Mark a file as in use for as long as it is open or mapped. Windows does so by itself."""
+    if sys.platform != "win32":
+        with suppress(OSError):  # a file system without locks, where nothing is removed either
+            fcntl.flock(file, fcntl.LOCK_SH)
+
+
+def remove_unless_held(path: Path) -> None:
+    """Raises OSError if the file is in use."""
+    if sys.platform != "win32":
+        with path.open("r+b") as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    path.unlink()
 
 
 def write_json(path: Path, content: object) -> None:
