@@ -19,6 +19,7 @@ COMMANDS = {  # name: its module in strcr.commands, and its summary
     "read": ("read", "Read word crops, and print path, text and confidence."),
     "export": ("export", "Write a model as ONNX."),
     "report": ("report", "Execute notebooks where needed, and export them as HTML."),
+    "clean": ("clean", "Delete the caches of decoded and rendered crops."),
     "init": ("init", "Copy the notebooks into a folder."),
     "settings": ("settings", "List every setting with its value in a preset."),
 }

@@ -18,6 +18,8 @@ from strcr.errors import StrcrError
 if sys.platform != "win32":
     import fcntl
 
+LOCK = ".lock"
+
 
 def workspace() -> Path:
     """The folder that holds runs/ and reports/: the same from a project's root and from its notebooks/."""
@@ -36,9 +38,7 @@ def reports_folder() -> Path:
 
 
 def cache_folder() -> Path:
-    folder = runs_folder() / "cache"
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder
+    return runs_folder() / "cache"
 
 
 @contextmanager
@@ -86,7 +86,7 @@ def write_json(path: Path, content: object) -> None:
 def locked(folder: Path) -> Iterator[None]:
     """One process at a time. The system releases the lock of a killed one."""
     folder.mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(folder / ".lock")
+    lock = filelock.FileLock(folder / LOCK)
     try:
         lock.acquire(timeout=1)
     except filelock.Timeout:
@@ -100,6 +100,13 @@ def locked(folder: Path) -> Iterator[None]:
 
 def digest(content: object) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def describe_bytes(count: int) -> str:
+    for unit, size in (("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):
+        if count >= size:
+            return f"{count / size:,.1f} {unit}"
+    return f"{count} bytes"
 
 
 def check_format(path: Path, found: int, newest: int) -> None:

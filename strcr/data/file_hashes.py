@@ -1,15 +1,22 @@
 """Hashes of files, remembered for as long as the files are untouched."""
 
 import hashlib
+import json
 import os
+import re
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar, cast
 
-from strcr.storage import cache_folder
+from strcr.storage import cache_folder, digest, write_json
+
+Result = TypeVar("Result")
 
 SETTLED_SECONDS = 2  # a file younger than a tick of the coarsest file clock could change again unnoticed
 NOTED_FROM = 2**27  # bytes; the hash of so much outlives the process
+NOTE_NAME = re.compile(r"hash-[0-9a-f]{16,32}")
 
 _known: dict[str, str] = {}
 
@@ -33,13 +40,22 @@ def remembered(kind: str, files: Iterable[str | Path], compute: Callable[[], str
             hasher.update(repr(state).encode())
             size += status.st_size
             settled &= time.time() - status.st_ctime >= SETTLED_SECONDS
-    key = hasher.hexdigest()[:32]
-    note = cache_folder() / f"hash-{key}" if size >= NOTED_FROM else None
-    if known := _known.get(key) or (note.read_text() if note and note.exists() else None):
-        return known
+    if not settled:
+        return compute()
+    if (key := hasher.hexdigest()[:32]) not in _known:
+        _known[key] = noted(key, compute) if size >= NOTED_FROM else compute()
+    return _known[key]
+
+
+def noted(key: str, compute: Callable[[], Result]) -> Result:
+    """The result of `compute`, kept on disk as JSON with a checksum. A damaged note is written anew."""
+    note = cache_folder() / f"hash-{key}"
+    with suppress(OSError, ValueError, TypeError):
+        result, checksum = json.loads(note.read_bytes())
+        if checksum == digest([key, result]):
+            return cast(Result, result)
     fresh = compute()
-    if settled:
-        _known[key] = fresh
-        if note:
-            note.write_text(fresh)
+    with suppress(OSError):  # a note only saves time
+        note.parent.mkdir(parents=True, exist_ok=True)
+        write_json(note, [fresh, digest([key, fresh])])
     return fresh

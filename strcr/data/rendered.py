@@ -53,7 +53,25 @@ class RenderedSet:
     def fingerprint(self) -> str:
         self.check()
         inputs = [self._inputs.charset, self._inputs.max_length, self._inputs.content]
-        return digest([self.domain, self.seed, self.count, self.config.rendering, inputs, _generator_hash()])
+        return digest([self.domain, self.seed, self.count, self.config.rendering, inputs, generator_hash()])
+
+    @property
+    def settings(self) -> list[object]:
+        """What names the set, whatever the generator's code and the user's files hold."""
+        config = self.config
+        files = [
+            at and str(Path(at).expanduser().resolve())
+            for at in (config.fonts, config.words, config.backgrounds)
+        ]
+        return [
+            self.domain,
+            self.seed,
+            self.count,
+            config.rendering,
+            config.charset,
+            config.max_length,
+            files,
+        ]
 
     @cached_property
     def _inputs(self) -> "Inputs":
@@ -70,7 +88,7 @@ class RenderedSet:
 
 
 @cache
-def _generator_hash() -> str:
+def generator_hash() -> str:
     """Of the generator's code and assets, so that an edit to either renders anew."""
     hasher = hashlib.sha256()
     for path in sorted((Path(__file__).parent / "synth").rglob("*")):
