@@ -8,9 +8,10 @@ from pathlib import Path
 
 from strcr.config import Config
 from strcr.data.cache import CachedSet
+from strcr.data.cache_folders import Origin, remove_superseded
 from strcr.data.crops import CropSet
+from strcr.data.leaks import LeakGuard
 from strcr.data.listed_set import ListedSet
-from strcr.data.lmdb_set import LmdbSet
 from strcr.data.rendered import RenderedSet
 from strcr.data.roles import roles_in, scored_sources, tested_part
 from strcr.data.stored import StoredSet, has_labels, open_set
@@ -27,7 +28,7 @@ class Data:
     def __init__(self, config: Config) -> None:
         self._config = config
         words = RenderedSet("synthetic", 0, config.rendered_words, config)
-        self._sources: dict[str, CropSet] = {"labeled": words}
+        self._sources: dict[str, RenderedSet | StoredSet] = {"labeled": words}
         self._tests: dict[str, CropSet] = {}
         self.simulated = config.data is None
         if config.data is None:
@@ -38,7 +39,13 @@ class Data:
         else:
             self._open(Path(config.data).expanduser())
         self.labeled_is_rendered = self._sources["labeled"] is words
-        if config.rendered_share and not self.labeled_is_rendered:
+        self._guard = LeakGuard(self._tests, config.image_size)
+        if config.rendered_share:
+            if self.labeled_is_rendered:
+                raise StrcrError(
+                    "rendered_share mixes rendered words with the crops of labeled/, and the data has no "
+                    "labeled/. Add it, or leave rendered_share out: all labeled words are then rendered."
+                )
             self._sources["rendered"] = words
         if (config.fonts or config.words or config.backgrounds) and words not in self._sources.values():
             raise StrcrError(
@@ -107,17 +114,25 @@ class Data:
         used = {"labeled": self.labeled, "validation": self.validation, "rendered": self.rendered}
         if consistency:
             used["unlabeled"] = self.unlabeled
-        return {
-            role: crops.whole_fingerprint() if whole and isinstance(crops, LmdbSet) else crops.fingerprint
-            for role, crops in used.items()
-            if crops
-        }
+        fingerprints = {role: crops.fingerprint for role, crops in used.items() if crops}
+        for role, source in self._sources.items():
+            if whole and isinstance(source, StoredSet) and fingerprints.get(role) == source.fingerprint:
+                fingerprints[role] = source.unsampled().fingerprint
+        return fingerprints
 
     def _prepare(self, role: str) -> CropSet:
         source, size = self._sources[role], self._config.image_size
         if isinstance(source, RenderedSet):
             return CachedSet(source, f"{source.domain} {role} words", size)
-        return CachedSet(source, f"{role} crops", size) if len(source) <= self._config.cache_crops else source
+        crops: CropSet = source
+        if len(source) <= self._config.cache_crops:
+            crops = CachedSet(source, f"{role} crops", size)
+        else:  # it may have outgrown a cache
+            remove_superseded(Origin.of(source, f"{role} crops"))
+        if not self._tests:
+            return crops
+        guard = self._guard.for_validation if role == "validation" else self._guard.for_training
+        return guard(crops, source.path)
 
 
 def find_test_sets(path: Path) -> dict[str, StoredSet]:
@@ -126,9 +141,8 @@ def find_test_sets(path: Path) -> dict[str, StoredSet]:
     sets = {name: open_set(source) for name, source in sources.items()}
     listed = [test for test in sets.values() if isinstance(test, ListedSet)]
     # A folder that no label file draws on is a set that has lost its labels.
-    return sets | {
-        at.name: open_set(at) for at in others if not any(test.has_images_in(at) for test in listed)
-    }
+    lost = [at for at in others if not any(test.has_images_in(at) for test in listed)]
+    return sets | {at.name: open_set(at) for at in lost}
 
 
 def named_sets(path: Path) -> dict[str, StoredSet]:
@@ -136,7 +150,7 @@ def named_sets(path: Path) -> dict[str, StoredSet]:
     sets = find_test_sets(path)
     if POOLED in sets:
         raise StrcrError(f"Rename {sets[POOLED].path}: tables use '{POOLED}' for all sets together.")
-    return {name: crop_set.require_labels() for name, crop_set in sets.items()}
+    return {name: crop_set.require_labels().unsampled() for name, crop_set in sets.items()}
 
 
 def sets_to_score(paths: Iterable[Path]) -> dict[str, StoredSet]:

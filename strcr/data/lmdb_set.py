@@ -1,5 +1,6 @@
 """One LMDB, or a tree of them, in the field's layout: num-samples, image-%09d and label-%09d from 1."""
 
+import copy
 import functools
 import hashlib
 import os
@@ -8,7 +9,7 @@ import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -41,6 +42,7 @@ class LmdbSet(StoredSet):
         self._starts = np.cumsum([0, *(part.count for part in self._parts)])
         if not len(self):
             raise StrcrError(f"{path} is empty: its num-samples is 0.")
+        self._sampled = sum(part.size for part in self._parts) >= SAMPLED_FROM
 
     def __len__(self) -> int:
         return int(self._starts[-1])
@@ -58,20 +60,22 @@ class LmdbSet(StoredSet):
     def part_hashes(self) -> list[str]:
         return [part.sample_hash() for part in self._parts]
 
-    @functools.cached_property
+    @property
     def fingerprint(self) -> str:
-        return digest(self.part_hashes) if self._is_large else self.whole_fingerprint()
-
-    def whole_fingerprint(self) -> str:
-        return digest([hash_file(part.file) for part in self._parts])
+        return digest(self.part_hashes) if self._sampled else self._whole_fingerprint
 
     @property
     def stamps(self) -> list[int]:
-        return [part.modified for part in self._parts if self._is_large]
+        return [part.modified for part in self._parts if self._sampled]
 
-    @property
-    def _is_large(self) -> bool:
-        return sum(part.size for part in self._parts) >= SAMPLED_FROM
+    def unsampled(self) -> Self:
+        whole = copy.copy(self)
+        whole._sampled = False
+        return whole
+
+    @functools.cached_property
+    def _whole_fingerprint(self) -> str:
+        return digest([hash_file(part.file) for part in self._parts])
 
     def _values(self, indices: Indices, *kinds: bytes) -> list[tuple[bytes | None, ...]]:
         owners = np.searchsorted(self._starts, indices, "right") - 1

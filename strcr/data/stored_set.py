@@ -40,6 +40,10 @@ class StoredSet(ABC):
         """Times of change of the files that the fingerprint only samples."""
         return []
 
+    def unsampled(self) -> Self:
+        """The set, with a fingerprint that covers every crop and label however many there are."""
+        return self
+
     def read(self, indices: Indices, size: Size = PAPER_SIZE) -> Crops:
         records = self.records(indices)
         return decode_all([image for image, _ in records], [label or "" for _, label in records], size)

@@ -17,6 +17,7 @@ from torch import Tensor
 
 from strcr.data.batches import Pool
 from strcr.data.crops import CropSet
+from strcr.data.leaks import left_out
 from strcr.errors import StrcrError
 from strcr.evaluation.recognizer import Recognizer
 from strcr.evaluation.scoring import Results, evaluate
@@ -52,7 +53,7 @@ class Loop:
     def __init__(self, run: Run, learner: Learner, pools: list[Pool], validation: CropSet | None) -> None:
         self.run, self.learner, self.pools, self.validation = run, learner, pools, validation
         self.config, self.ranks = learner.config, learner.ranks
-        self.at = Position(skipped={pool.role: dict(pool.skipped) for pool in pools})
+        self.at = Position(skipped={pool.role: dict(pool.skipped) for pool in pools} | left_out(validation))
         self._queued: list[dict[str, Tensor]] = []
         self._skipped: Counter[tuple[str, str]] = Counter()
         if checkpoint := self.ranks.lead(self._read_checkpoint):

@@ -101,7 +101,7 @@ def test_streaming_through_workers_gives_the_batches_of_the_cache(tmp_path, monk
     monkeypatch.setattr(parallel, "MAX_WORKERS", 2)
     config = TINY.replace(data=write_data(tmp_path / "data"))
     cached, streamed = (Data(config.replace(cache_crops=limit)).labeled for limit in (1000, 0))
-    assert isinstance(cached, CachedSet) and isinstance(streamed, LmdbSet)
+    assert isinstance(cached, CachedSet) and not isinstance(streamed, CachedSet)
     first, second = (
         take(Pool(source, "labeled", Charset("abc", 5), 0), 4, 9, 2) for source in (cached, streamed)
     )

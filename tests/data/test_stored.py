@@ -229,7 +229,7 @@ def test_rendered_words_join_labeled_crops_when_asked(tmp_path):
     stored(tmp_path / "data" / "labeled", [1])
     config = SMOKE.replace(data=tmp_path / "data", consistency=False)
     plain, mixed = Data(config), Data(config.replace(rendered_share=0.5))
-    assert plain.rendered is None and Data(SMOKE.replace(rendered_share=0.5)).rendered is None
+    assert plain.rendered is None
     assert [row[:2] for row in mixed.inventory()] == [("labeled", 1), ("rendered", 3)]
     added = {"rendered": mixed.rendered.fingerprint}
     assert mixed.training_fingerprints(False) == plain.training_fingerprints(False) | added
@@ -246,3 +246,25 @@ def test_labeled_crops_are_rendered_only_without_a_labeled_set(tmp_path):
     stored(tmp_path / "data" / "labeled", [1])
     assert Data(SMOKE).labeled_is_rendered
     assert not Data(SMOKE.replace(data=tmp_path / "data", consistency=False)).labeled_is_rendered
+
+
+def test_rendered_share_without_labeled_crops_is_refused(tmp_path):
+    for data in (None, stored(tmp_path / "crops", [1])):
+        with pytest.raises(StrcrError, match=r"rendered_share .* has no labeled/"):
+            Data(SMOKE.replace(data=data, rendered_share=0.5))
+
+
+def test_large_test_set_is_known_by_every_label_and_a_large_training_set_by_its_sample(tmp_path, monkeypatch):
+    monkeypatch.setattr(lmdb_set, "SAMPLED_FROM", 0)
+    monkeypatch.setattr(lmdb_set, "SAMPLED_RECORDS", 2)
+    root, seen = tmp_path / "data", []
+    unlabeled = stored(root / "unlabeled", [7, 8, 9])
+    for label in "bx":
+        shutil.rmtree(root / "test", ignore_errors=True)
+        write_lmdb(root / "test" / "a", list(map(grey, [1, 2, 3])), ["a", label, "c"])
+        data = Data(SMOKE.replace(data=root, cache_crops=0))
+        seen.append(data.tests["a"].fingerprint)
+    assert seen[0] != seen[1] == sets_to_score([root])["a"].fingerprint
+    assert data.training_fingerprints(True)["unlabeled"] == digest(open_set(unlabeled).part_hashes)
+    whole = digest([hashlib.sha256((unlabeled / "data.mdb").read_bytes()).hexdigest()])
+    assert data.training_fingerprints(True, whole=True)["unlabeled"] == whole
