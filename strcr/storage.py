@@ -2,12 +2,14 @@
 
 import glob
 import hashlib
+import itertools
 import json
 import os
 import secrets
 import sys
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -83,15 +85,20 @@ def write_json(path: Path, content: object) -> None:
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """One process at a time. The system releases the lock of a killed one."""
-    folder.mkdir(parents=True, exist_ok=True)
+def locked(folder: Path, gate: AbstractContextManager[object] | None = None) -> Iterator[None]:
+    """One process at a time. The system releases the lock of a killed one.
+
+    Whoever deletes the folder, and its lock with it, must hold `gate` meanwhile.
+    """
     lock = filelock.FileLock(folder / LOCK)
-    try:
-        lock.acquire(timeout=1)
-    except filelock.Timeout:
-        print(f"Waiting for another process that is working on {folder}", file=sys.stderr)
-        lock.acquire()
+    for attempt in itertools.count():
+        with gate or nullcontext(), suppress(filelock.Timeout):
+            folder.mkdir(parents=True, exist_ok=True)
+            lock.acquire(timeout=0)
+            break
+        if attempt == 20:
+            print(f"Waiting for another process that is working on {folder}", file=sys.stderr)
+        time.sleep(0.05)
     try:
         yield
     finally:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from strcr.config import PAPER_SIZE, Size
-from strcr.data.cache_folders import IMAGES, INDEX, Origin, remove_superseded
+from strcr.data.cache_folders import IMAGES, INDEX, Origin, removal_gate, remove_superseded
 from strcr.data.crops import Crops, CropSet, Indices, chunks
 from strcr.data.file_hashes import hash_file, remembered
 from strcr.data.parallel import PARALLEL_FROM
@@ -33,7 +33,7 @@ class CachedSet:
         key = [CACHE_FORMAT, source.fingerprint, *stamps, *(() if size == PAPER_SIZE else size)]
         folder = cache_folder() / f"crops-{digest(key)}"
         origin = Origin.of(source, name)
-        with locked(folder):
+        with locked(folder, removal_gate()):
             origin.record_in(folder)
             index = _intact_index(folder)
             # A set that has only moved finds its cache, so orphans go only when room is needed for another.

@@ -89,6 +89,11 @@ def clean() -> Cleaned:
     return Cleaned(freed, in_use)
 
 
+def removal_gate() -> filelock.BaseFileLock:
+    """While it is held, no cache is removed."""
+    return filelock.FileLock(cache_folder() / LOCK)
+
+
 def _caches() -> list[Path]:
     folders = cache_folder().glob("crops-*/")
     return [folder for folder in folders if _CACHE_NAME.fullmatch(folder.name) and not folder.is_symlink()]
@@ -103,17 +108,17 @@ def _read_origin(file: Path) -> Origin | None:
 
 def _remove(folder: Path) -> bool:
     """False if a process is building the cache or has it mapped."""
-    try:
-        with filelock.FileLock(folder / LOCK, timeout=0):
-            with suppress(FileNotFoundError):
+    with removal_gate():
+        try:
+            with filelock.FileLock(folder / LOCK, timeout=0), suppress(FileNotFoundError):
                 remove_unless_held(folder / IMAGES)
+        except OSError:  # which includes the lock's Timeout
+            return False
+        with suppress(OSError):  # a file that is not ours keeps the folder
             for pattern in _OWN_FILES:
                 for file in folder.glob(pattern):
                     file.unlink()
-    except OSError:  # which includes the lock's Timeout
-        return False
-    with suppress(OSError):  # another process has begun it anew
-        folder.rmdir()
+            folder.rmdir()
     return True
 
 

@@ -4,6 +4,8 @@ import hashlib
 import shutil
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import numpy as np
@@ -167,6 +169,16 @@ def test_clean_leaves_a_cache_that_is_being_built():
     assert cache_folders.clean() == (100, 0) and not folder.exists()
 
 
+def test_cache_is_opened_safely_while_it_is_cleaned_away(tmp_path):
+    source = open_set(stored(tmp_path / "set", [1, 2]))
+    with ThreadPoolExecutor(2) as threads:
+        opened = [threads.submit(lambda: CachedSet(source, "crops").images.max()) for _ in range(20)]
+        while not all(future.done() for future in opened):
+            cache_folders.clean()
+            time.sleep(0.001)
+    assert [future.result() for future in opened] == [2] * 20
+
+
 def test_clean_says_what_it_freed_and_touches_nothing_else(tmp_path, home, capsys, everything_noted):
     assert main(["clean"]) == 0 and "Freed 0 bytes" in capsys.readouterr().out and not home.exists()
     cached(stored(tmp_path / "set", range(110)))
@@ -177,7 +189,7 @@ def test_clean_says_what_it_freed_and_touches_nothing_else(tmp_path, home, capsy
         file.write_text("mine")
     (cache_folder() / f"crops-{'0' * 16}").symlink_to("crops-mine")
     assert main(["clean"]) == 0 and "Freed 1.1 MB" in capsys.readouterr().out
-    assert {path.resolve() for path in home.rglob("*") if path.is_file()} == kept
+    assert {path.resolve() for path in home.rglob("[!.]*") if path.is_file()} == kept
     assert len(open_set(tmp_path / "set")) == 110
 
 
