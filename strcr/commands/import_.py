@@ -11,7 +11,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("source", type=Path, metavar="SOURCE", help="a folder of crops, or a label file")
     parser.add_argument("dest", type=Path, metavar="DEST", help="the folder of the new LMDB")
     parser.add_argument("--images", type=Path, metavar="DIR", help="where the label file's images are")
-    parser.add_argument("--label-column", metavar="NAME", help="the column or field that holds the labels")
+    parser.add_argument(
+        "--label-column", metavar="NAME", help="the labels' column or field, by name or number"
+    )
     parser.add_argument("--unlabeled", action="store_true", help="store the images only")
     parser.add_argument("--overwrite", action="store_true", help="replace the LMDB in DEST")
 
@@ -31,6 +33,6 @@ def run(arguments: Namespace) -> int:
         print(f"The first labels: {', '.join(map(repr, imported.first_labels))}")
     if rejected := imported.rejections.counts.total():
         print(f"Rejected {rejected:,}:\n{imported.rejections}", file=sys.stderr)
-    if imported.unused:
-        print(imported.unused, file=sys.stderr)
+    for note in imported.unused:
+        print(note, file=sys.stderr)
     return 0

@@ -3,7 +3,7 @@
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from strcr.errors import StrcrError
@@ -17,6 +17,12 @@ SUFFIXES = (
 
 def is_image_name(name: str) -> bool:
     return name.lower().endswith(SUFFIXES)
+
+
+def entries_in(folder: str) -> Iterator[os.DirEntry[str]]:
+    """Without hidden ones. Nothing for a path that is no readable folder, so that any text may be tried."""
+    with suppress(OSError, ValueError), os.scandir(folder) as entries:
+        yield from (entry for entry in entries if not entry.name.startswith("."))
 
 
 def files_below(folder: Path) -> Iterator[str]:

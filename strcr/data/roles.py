@@ -1,13 +1,22 @@
 """Which of a folder's entries is which set, judged by their names."""
 
 import difflib
+import logging
 import os
 import re
 from collections.abc import Callable
 from pathlib import Path
 
 from strcr.data.image_files import find_lmdbs, is_image_name
-from strcr.data.sources.layout import LABEL_NAME, TEXT_SUFFIXES, WORKBOOKS, holds_labels, label_files
+from strcr.data.sources.layout import (
+    LABEL_NAME,
+    TEXT_SUFFIXES,
+    WORKBOOKS,
+    holds_labels,
+    label_files,
+    labels_no_crops,
+)
+from strcr.data.sources.pairs import image_pairs
 from strcr.errors import StrcrError
 
 ROLES = ("labeled", "unlabeled", "validation", "test")
@@ -17,6 +26,8 @@ ROLE_WORDS = {
     **dict.fromkeys(["validation", "dev", "val", "valid"], "validation"),
     **dict.fromkeys(["test", "tests", "testing", "eval", "evaluation", "benchmark", "benchmarks"], "test"),
 }
+
+log = logging.getLogger(__name__)
 
 
 def roles_in(root: Path) -> dict[str, Path]:
@@ -39,14 +50,21 @@ def roles_in(root: Path) -> dict[str, Path]:
 
 def scored_sources(path: Path) -> tuple[dict[str, Path], list[Path]]:
     """The labeled sources at or in `path`, by name, and its other subfolders."""
+    if path.is_dir() and image_pairs(map(str, path.glob("[!.]*.gt.txt"))):
+        return {_name(path): path}, []
     inside = _entries(path)
     wholes = {re.sub(r"-\d+-of-\d+.*\.parquet$", "", entry.name) for entry in inside.values()}
     if not inside or len(wholes) == 1 < len(inside):  # the latter are the shards of one set
         return {_name(path): path}, []
     sources = {name: entry for name, entry in inside.items() if entry.is_file() or _is_set(entry)}
     others = [entry for name, entry in inside.items() if name not in sources]
+    usable = {name: entry for name, entry in sources.items() if entry.is_dir() or not labels_no_crops(entry)}
+    if len(usable) > 1 or any(map(Path.is_dir, usable.values())):
+        for name in sources.keys() - usable.keys():
+            log.warning("%s was not read as labels.", sources[name])
+    sources = usable or sources
     if len(sources) == 1 and (only := next(iter(sources.values()))).is_file():
-        return {_name(only): only}, others
+        return {_name(only): path}, others  # the folder, so that what its label file leaves out is told
     return sources, others
 
 
@@ -67,6 +85,8 @@ def _entries(folder: Path, keep_file: Callable[[str], bool] = bool) -> dict[str,
         return {}
     with os.scandir(folder) as listing:
         names = [entry.name for entry in listing if entry.is_dir() or not is_image_name(entry.name)]
+    pairs = image_pairs(f"{folder}/{name}" for name in names)
+    names = [name for name in names if f"{folder}/{name}" not in pairs]
     children = [folder / name for name in sorted(names) if not name.startswith((".", "__"))]
     found = {child.name: child for child in children if not child.is_file()}  # and links that lead nowhere
     for suffixes in ((*TEXT_SUFFIXES, ".parquet"), WORKBOOKS):

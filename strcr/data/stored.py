@@ -24,9 +24,12 @@ def open_set(path: Path, labeled: bool = True) -> StoredSet:
         if is_tree and (loose := next(filter(is_image_name, files_below(path)), None)):
             log.warning("%s holds LMDBs, so image files such as %s are not used.", path, loose)
         return LmdbSet(path).require_images()
-    listed = ListedSet(read_source(path, labeled=labeled))
+    source = read_source(path, labeled=labeled)
+    listed = ListedSet(source)
     if listed.rejections.counts:
         log.warning("Some rows of %s cannot be used:\n%s", path, listed.rejections)
+    for note in source.unused():
+        log.warning("%s", note)
     return listed.require_images()
 
 

@@ -105,7 +105,7 @@ def test_only_an_lmdb_is_replaced_and_only_on_request(crops, tmp_path, capsys):
     ("name", "text", "message"),
     [
         ("notes.txt", "a.jpg is blurry", "holds 3 images, but notes.txt has rows for only 1"),
-        ("signs.csv", "a,STOP", "signs.csv gave no labels"),
+        ("signs.csv", "z,STOP", "was not read as labels: signs.csv"),
     ],
 )
 def test_what_a_folder_leaves_unused_is_named(crops, tmp_path, capsys, name, text, message):

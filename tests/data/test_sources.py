@@ -236,7 +236,7 @@ def test_a_folder_without_labels_is_its_images_in_order(tmp_path):
     [
         ({"train.txt": "a.jpg\tb", "val.txt": "a.jpg\tc"}, "several label files"),
         ({"a.txt": "b"}, "seems to label one image"),
-        ({"labels.csv": "a,b"}, "with its extension"),
+        ({"labels.csv": "z,b"}, "with its extension"),
         ({"words.xlsx": "PK"}, "workbook"),
         ({"words.txt": "a.jpg\tb".encode("utf-16")}, "not UTF-8"),
     ],

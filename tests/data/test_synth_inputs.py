@@ -250,3 +250,11 @@ def test_synth_writes_crops_of_their_own_shape_without_torch(tmp_path: Path) -> 
 def test_a_refused_synth_leaves_nothing(tmp_path: Path, option: list[str]) -> None:
     assert main(["synth", str(tmp_path / "out"), *option]) == 1
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("setting", ["steps=40", "learning_rate=1", "data=x", "rendered_words=9", "seed=2"])
+def test_a_setting_that_synth_would_ignore_is_an_error(
+    tmp_path: Path, capsys: pytest.CaptureFixture[str], setting: str
+) -> None:
+    assert main(["synth", str(tmp_path / "out"), "--count", "2", "--seed", "1", "--set", setting]) == 1
+    assert f"{setting.partition('=')[0]} has no effect" in capsys.readouterr().err

@@ -9,6 +9,11 @@ LABEL_WORDS = {"label", "text", "word", "transcription", "transcript", "gt", "gr
 WEAKER_LABEL_WORDS = {"annotation", "caption", "content", "string", "sentence", "identity", "target", "value"}
 IMAGE_WORDS = {"crop", "file", "filename", "filepath", "path", "image", "img"}
 NUMBERING = {"", "id", "index", "no", "nr", "row", "unnamed"}
+NOT_TEXT_WORDS = {  # in the singular, as `_words` gives them
+    *("score", "conf", "confidence", "prob", "probability", "pred", "predicted", "prediction"),
+    *("split", "subset", "set", "fold", "partition", "clas", "classe", "category", "language", "lang"),
+    *("box", "boxe", "bbox", "bboxe", "polygon", "point", "width", "height", "size", "length", "annotator"),
+}
 NO_LABELS = "it names images but has no labels. Import the images' folder, with --unlabeled."
 
 
@@ -17,10 +22,11 @@ def label_column(names: Sequence[str], wanted: str | None) -> str:
     if wanted is not None:
         tiers = [[name for name in names if name.casefold() == wanted.casefold()]]
     else:
+        texts = [name for name in names if not names_other_content(name)]
         tiers = [
-            [name for name in names if "".join(_words(name)) in LABEL_WORDS],
-            [name for name in names if is_label_name(name) and not NUMBERING & set(_words(name))],
-            [name for name in names if "".join(_words(name)) not in NUMBERING - {"id"}],  # ids may be text
+            [name for name in texts if "".join(_words(name)) in LABEL_WORDS],
+            [name for name in texts if is_label_name(name) and not NUMBERING & set(_words(name))],
+            [name for name in texts if "".join(_words(name)) not in NUMBERING],
         ]
     found = next(filter(None, tiers), [])
     if len(found) == 1:
@@ -29,8 +35,13 @@ def label_column(names: Sequence[str], wanted: str | None) -> str:
         raise StrcrError(NO_LABELS)
     if wanted is not None and not found:
         raise StrcrError(f"it has no label column {wanted!r}, only {', '.join(map(repr, names))}.")
+    if not found:
+        raise StrcrError(
+            f"it has no label column, only {', '.join(map(repr, names))}. If one of these holds the texts in "
+            "the images, call it `label`, or name it with `strcr import --label-column`."
+        )
     raise StrcrError(
-        f"which of {', '.join(map(repr, found or names))} holds the labels? "
+        f"which of {', '.join(map(repr, found))} holds the labels? "
         "Call just that one `label`, or name it with `strcr import --label-column`."
     )
 
@@ -41,6 +52,22 @@ def image_column(names: Sequence[str]) -> str:
     if len(found) != 1:
         raise StrcrError(f"{', '.join(map(repr, names))} all hold images. Keep only the crops' column.")
     return found[0]
+
+
+def second_column(header: Sequence[str], wanted: str | None) -> str:
+    """The labels' column in a format that has just a name and a label."""
+    names = header[1:2] if len(header) == 2 else [name for name in header if is_label_name(name)]
+    if wanted is not None and wanted.casefold() not in ("2", *map(str.casefold, names)):
+        raise StrcrError(f"it has no column {wanted!r}, only names and labels. Leave --label-column out.")
+    return names[0] if names else "2"
+
+
+def is_image_column(name: str) -> bool:
+    return not IMAGE_WORDS.isdisjoint(_words(name)) or _words(name) in (["id"], ["name"])
+
+
+def names_other_content(name: str) -> bool:
+    return not NOT_TEXT_WORDS.isdisjoint(_words(name))
 
 
 def is_label_name(name: str) -> bool:

@@ -1,9 +1,11 @@
-"""A row of a source, and the tally of rejected ones."""
+"""A row of a source, the rows of a label file, and the tally of rejected ones."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from typing import NamedTuple
 
 PLACES_SHOWN = 20
+LONGEST_NAME = 500  # of what is shown: a faulty row may have anything in its name's place
 NO_NAME = "no image file name"
 
 
@@ -21,6 +23,15 @@ class Row(NamedTuple):
         return f"{self.unit} {self.number}"
 
 
+class Listing(NamedTuple):
+    """A label file's rows, with image names as written, and what its format says about them."""
+
+    rows: Iterator[Row]
+    column: str = "2"  # the name or number of the labels' column
+    separator: str | None = None  # one that labels may hold unquoted, so that it can hide another column
+    has_bare_names: bool = False  # without extensions
+
+
 class Rejections:
     def __init__(self) -> None:
         self.counts: Counter[str] = Counter()
@@ -29,7 +40,7 @@ class Rejections:
     def add(self, row: Row, reason: str) -> None:
         self.counts[reason] += 1
         if self.counts[reason] == 1 and isinstance(row.image, str) and row.unit != "file":
-            self._places[reason].append(f"{row.place} ({row.image})")
+            self._places[reason].append(f"{row.place} ({row.image[:LONGEST_NAME]})")
         elif self.counts[reason] <= PLACES_SHOWN:
             self._places[reason].append(row.place)
 

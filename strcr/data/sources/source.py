@@ -1,60 +1,133 @@
 """A source's format is recognized, and its rows come out alike whatever it was."""
 
 import csv
+import functools
 import itertools
 import re
 import unicodedata
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from strcr.data.image_files import images_below, is_image_name
+from strcr.data.images import MISSING
+from strcr.data.sources import readings
+from strcr.data.sources.columns import is_label_name
 from strcr.data.sources.delimited import read_delimited
-from strcr.data.sources.layout import WORKBOOKS, image_locator, label_files
-from strcr.data.sources.rows import NO_NAME, Row
+from strcr.data.sources.disputes import with_disputes_rejected
+from strcr.data.sources.labels import BOXES, label_problem, refuse_joined_column, refuse_other_content
+from strcr.data.sources.layout import HEAD_BYTES, WORKBOOKS, label_files
+from strcr.data.sources.locator import Locator
+from strcr.data.sources.pairs import image_pairs, read_pairs
+from strcr.data.sources.rows import NO_NAME, Listing, Row
 from strcr.data.sources.structured import read_json, read_json_lines, read_parquet
+from strcr.data.sources.unused import images_without_rows, unread_texts
 from strcr.errors import StrcrError
 
-LOCATING_ROWS = 100
+JUDGED_ROWS = 1000
 # Line breaks and other control characters, and the halves of a pair that JSON's \u can spell.
 NOT_TEXT = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Source:
     """Iterating reads the rows afresh, rejected ones included, and opens no image."""
 
     path: Path
-    label_files: list[Path]  # none for a folder of crops; several for parquet shards
+    label_files: list[Path]  # none for a folder of crops; several for parquet shards or NAME.gt.txt files
     images: Path | None = None
     label_column: str | None = None
     labeled: bool = True
+    _count: int = field(default=0, init=False)  # of the rows read last
+    _folders: set[str] = field(default_factory=set, init=False)  # of their images
+
+    @property
+    def origin(self) -> Path:
+        return self.label_files[0] if len(self.label_files) == 1 else self.path
 
     def __iter__(self) -> Iterator[Row]:
+        self._count = 0
+        for row in self._all_rows():
+            self._count += 1
+            if isinstance(row.image, str) and row.problem != NO_NAME:
+                self._folders.add(row.image.rpartition("/")[0] or ".")
+            yield row
+
+    def unused(self) -> list[str]:
+        """Notes on the images and text files that the rows, once they have been read, left out."""
+        notes = []
+        if self.labeled and self.label_files:
+            notes += images_without_rows(self.path, self.origin, self._count, self._folders)
+        if self.labeled and self.path.is_dir():
+            notes += unread_texts(self.path, self.label_files)
+        return notes
+
+    def _all_rows(self) -> Iterator[Row]:
         if not self.label_files:
-            for number, image in enumerate(images_below(self.path), 1):
-                yield Row(number, image, unit="file")
-        for file in self.label_files:
-            try:
-                yield from self._rows(file)
-            except UnicodeDecodeError:
-                raise StrcrError(
-                    f'{file} is not UTF-8 text. Save it as UTF-8 (in Excel, "CSV UTF-8").'
-                ) from None
-            except (StrcrError, csv.Error) as error:
-                raise StrcrError(f"Cannot use {file}: {error}") from None
+            refuse_options(self.path, "read as a folder of images", self.images, self.label_column)
+            yield from (Row(n, image, unit="file") for n, image in enumerate(images_below(self.path), 1))
+        elif pairs := image_pairs(map(str, self.label_files)):
+            refuse_options(self.path, "read as a text file for each image", self.images, self.label_column)
+            yield from (self._checked(row, str) for row in read_pairs(pairs))
+        else:
+            for file in self.label_files:
+                try:
+                    yield from self._rows(file)
+                except UnicodeDecodeError:
+                    raise StrcrError(
+                        f'{file} is not UTF-8 text. Save it as UTF-8 (in Excel, "CSV UTF-8").'
+                    ) from None
+                except (StrcrError, csv.Error) as error:
+                    raise StrcrError(f"Cannot use {file}: {error}") from None
 
     def _rows(self, file: Path) -> Iterator[Row]:
-        if file.suffix.lower() == ".parquet":
-            rows = (_checked(row) for row in read_parquet(file, self.label_column, self.labeled))
-        else:
-            rows = (_checked(row, self.labeled) for row in _read_text(file, self.label_column))
-        head = list(itertools.islice(rows, LOCATING_ROWS))
-        names = [row.image for row in head if isinstance(row.image, str) and row.problem != NO_NAME]
-        locate = image_locator(file, names, self.images)
-        for number, image, label, problem, unit in itertools.chain(head, rows):
-            path = locate(image) if isinstance(image, str) and problem != NO_NAME else image
-            yield Row(number, path, label if self.labeled else None, problem, unit)
+        locator = Locator(file, self.images)
+        listing = _read(file, self.label_column, self.labeled, locator)
+        written = list(itertools.islice(listing.rows, JUDGED_ROWS))
+        names = [_name(row.image) for row in written if isinstance(row.image, str)]
+        locate = locator.for_names([name for name in names if is_image_name(name)] or names)
+        embeds = any(isinstance(row.image, bytes) for row in written)
+        if embeds:
+            refuse_options(file, "a file that holds its own images", self.images, None)
+        may_lack_labels = file.suffix.lower() == ".parquet" and not listing.column
+
+        checked = functools.partial(
+            self._checked,
+            locate=locate,
+            has_bare_names=listing.has_bare_names,
+            may_lack_labels=may_lack_labels,
+        )
+        head = list(map(checked, written))
+        rows = itertools.chain(head, map(checked, listing.rows))
+        if not self.labeled:
+            return rows
+        labels = [row.label for row in head if row.label and not row.problem]
+        if listing.separator:
+            refuse_joined_column(labels, listing.separator)
+        if self.label_column is None:
+            refuse_other_content(labels, listing.column, is_label_name(listing.column))
+        return rows if embeds else with_disputes_rejected(rows)
+
+    def _checked(
+        self,
+        row: Row,
+        locate: Callable[[str], str | None],
+        has_bare_names: bool = False,
+        may_lack_labels: bool = False,
+    ) -> Row:
+        number, image, label, problem, unit = row
+        if isinstance(image, str) and problem != NO_NAME:
+            image = _name(image) if unit != "file" else image
+            path = None if not image or NOT_TEXT.search(image) else locate(image)
+            if path is None:
+                problem = problem or (MISSING if has_bare_names and image else NO_NAME)
+            image = path or image
+        if not image:
+            problem = problem or NO_NAME
+        if not self.labeled or may_lack_labels:
+            return Row(number, image, None, BOXES if label_problem(label or "") == BOXES else problem, unit)
+        label = unicodedata.normalize("NFC", (label or "").strip())
+        return Row(number, image, label, problem or _problem(label), unit)
 
 
 def read_source(
@@ -72,37 +145,46 @@ def read_source(
     return Source(path, files, images, label_column, labeled)
 
 
-def _read_text(file: Path, column: str | None) -> Iterator[Row]:
-    if file.suffix.lower() in WORKBOOKS:
+def refuse_options(path: Path, kind: str, images: Path | None, label_column: str | None) -> None:
+    if images is not None or label_column is not None:
+        option = "--label-column" if images is None else "--images"
+        raise StrcrError(
+            f"{option} has no effect, since {path} is {kind}. Leave it out, or name a label file."
+        )
+
+
+def _read(file: Path, column: str | None, labeled: bool, locator: Locator) -> Listing:
+    suffix = file.suffix.lower()
+    if suffix == ".parquet":
+        return read_parquet(file, column, labeled)
+    if suffix in WORKBOOKS:
         raise StrcrError('it is a workbook. Save it as "CSV UTF-8".')
     if is_image_name(file.name):
         raise StrcrError("it is one image. Name its folder, or a label file.")
     with file.open(encoding="utf-8-sig") as text:
-        head = text.read(2**16).lstrip()
+        head = text.read(HEAD_BYTES).lstrip()
     if not head:
         raise StrcrError("it is empty.")
     if "\0" in head[:16]:
         raise StrcrError("it is not UTF-8 text. Save it as UTF-8.")
+    if labeled and column is None and readings.holds_readings(head):
+        raise StrcrError(readings.UNCHECKED)
+    if readings.holds_tsv_readings(head):
+        return readings.read_tsv_readings(file, column)
     if re.match(r"\[\s*\{", head):
-        return read_json(file, column)
-    if file.suffix.lower() in (".jsonl", ".ndjson") or re.match(r"\{.*\}\s*\n\s*\{", head):
-        return read_json_lines(file, column)
-    return read_json(file, column) if file.suffix.lower() == ".json" else read_delimited(file, column)
+        return read_json(file, column, labeled, locator)
+    if suffix in (".jsonl", ".ndjson") or re.match(r"\{.*\}\s*\n\s*\{", head):
+        return read_json_lines(file, column, labeled, locator)
+    return (read_json if suffix == ".json" else read_delimited)(file, column, labeled, locator)
 
 
-def _checked(row: Row, needs_label: bool = False) -> Row:
-    image, label, problem = row.image, row.label, row.problem
-    if isinstance(image, str):
-        image = image.strip().replace("\\", "/")
-    if label is not None or needs_label:
-        label = unicodedata.normalize("NFC", (label or "").strip())
-    if not problem:
-        if not image or (isinstance(image, str) and (NOT_TEXT.search(image) or not is_image_name(image))):
-            problem = NO_NAME
-        elif label == "":
-            problem = "no label"
-        elif label and NOT_TEXT.search(label):
-            problem = "line break or control character in the label"
-        elif label and label.startswith('[{"transcription"'):
-            problem = "boxes in a photo, not a crop's label"
-    return Row(row.number, image, label, problem, row.unit)
+def _name(written: str) -> str:
+    return written.strip().replace("\\", "/")
+
+
+def _problem(label: str) -> str | None:
+    if not label:
+        return "no label"
+    return label_problem(label) or (
+        "line break or control character in the label" if NOT_TEXT.search(label) else None
+    )

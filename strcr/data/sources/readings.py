@@ -1,0 +1,33 @@
+"""The output of `strcr read`, which looks like a label file but holds a model's guesses."""
+
+import re
+from pathlib import Path
+
+from strcr.data.sources.columns import label_column
+from strcr.data.sources.delimited import EXTRA_FIELDS, numbered_lines
+from strcr.data.sources.rows import Listing, Row
+
+UNCHECKED = (
+    "it holds a model's readings, as `strcr read` writes them, and not labels. "
+    "Once you have corrected them, store them with `strcr import --label-column text`."
+)
+_TSV_LINE = re.compile(r"[^\t\n]+\t[^\t\n]*\t[01]\.\d{4}\r?$", re.MULTILINE)
+
+
+def holds_readings(head: str) -> bool:
+    return "character_confidences" in head or holds_tsv_readings(head)
+
+
+def holds_tsv_readings(head: str) -> bool:
+    return bool(_TSV_LINE.match(head))
+
+
+def read_tsv_readings(file: Path, column: str | None) -> Listing:
+    """They have no header, and a quote in them is text."""
+    label_column(["text"], "text" if column == "2" else column)
+    lines = ((number, line.split("\t")) for number, line in numbered_lines(file) if line.strip())
+    rows = (
+        Row(number, cells[0], "".join(cells[1:2]), EXTRA_FIELDS if any(cells[3:]) else None)
+        for number, cells in lines
+    )
+    return Listing(rows, "text")
