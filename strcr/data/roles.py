@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from strcr.data.image_files import find_lmdbs, is_image_name
+from strcr.data.image_files import entries_in, find_lmdbs, is_image_name
 from strcr.data.sources.layout import (
     LABEL_NAME,
     TEXT_SUFFIXES,
@@ -17,6 +17,7 @@ from strcr.data.sources.layout import (
     labels_no_crops,
 )
 from strcr.data.sources.pairs import image_pairs
+from strcr.data.sources.unused import unread_texts
 from strcr.errors import StrcrError
 
 ROLES = ("labeled", "unlabeled", "validation", "test")
@@ -59,12 +60,11 @@ def scored_sources(path: Path) -> tuple[dict[str, Path], list[Path]]:
     sources = {name: entry for name, entry in inside.items() if entry.is_file() or _is_set(entry)}
     others = [entry for name, entry in inside.items() if name not in sources]
     usable = {name: entry for name, entry in sources.items() if entry.is_dir() or not labels_no_crops(entry)}
-    if len(usable) > 1 or any(map(Path.is_dir, usable.values())):
-        for name in sources.keys() - usable.keys():
-            log.warning("%s was not read as labels.", sources[name])
     sources = usable or sources
     if len(sources) == 1 and (only := next(iter(sources.values()))).is_file():
         return {_name(only): path}, others  # the folder, so that what its label file leaves out is told
+    for note in unread_texts(path, (entry.path for entry in entries_in(str(path))), sources.values()):
+        log.warning("%s", note)
     return sources, others
 
 

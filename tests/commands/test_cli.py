@@ -110,12 +110,13 @@ def test_read_takes_a_file_whose_name_is_not_utf8(reading, tmp_path, capsys):
 
 def test_reads_csv_imports_without_its_apostrophes(reading, tmp_path):
     assert main(["read", "--model", "model", "crops", "--out", "words.csv"]) == 0
-    assert [row.label for row in read_source(tmp_path / "words.csv")] == [word.text for word in reading]
+    rows = read_source(tmp_path / "words.csv", label_column="text")
+    assert [row.label for row in rows] == [word.text for word in reading]
 
 
 def test_read_names_what_it_passes_over(reading, tmp_path, capsys, caplog):
     write_lmdb(tmp_path / "crops/store", [png(pixels(1)[0])])
-    (tmp_path / "gt.txt").write_text("crops/03.png\tab\n04\tab\n")
+    (tmp_path / "gt.txt").write_text("crops/03.png\tab\nword\tab\n")
     (tmp_path / "phone.HEIC").write_bytes(b"\0\0\0\x18ftypheic")
     *_, row, photo = read_as_json(capsys, "crops", "gt.txt", "phone.HEIC", status=1)
     assert (row["path"], row["problem"]) == ("gt.txt, line 2", "no image file name")

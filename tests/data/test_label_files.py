@@ -102,6 +102,8 @@ def task(image, *texts, **value):
         ("gt.csv", "file,text_confidence\na.png,93\nb.png,81\n", "no label column"),
         ("gt.csv", "file,split\na.png,train\nb.png,train\n", "no label column, only 'split'"),
         ("gt.csv", "id,file\n1,a.png\n2,b.png\n", "no label column, only 'id'"),
+        ("gt.csv", "file,annotation_id\na.png,7\nb.png,9\n", "no label column"),
+        ("gt.csv", "Path,Text,Character Confidences\na.png,A,0.9\n", "a model's readings"),
         ("gt.csv", "Datei;Wert\na.png;0,9\nb.png;0,85\n", "look like scores"),
         ("gt.csv", 'a.png," ""OPEN"""\nb.png," ""EXIT"""\n', "saved ICDAR's format again"),
         ("gt.json", '{"a.png": 0.9, "b.png": 0.8}', "look like scores"),
@@ -230,6 +232,7 @@ LAYOUTS = {
         "crop_img/b.png": 2,
     },
     "cocotext": {"10.jpg": 1, "11.PNG": 2, "words.txt": "10,OPEN\n11,|No, 0.9|\n"},
+    "padded cocotext": {"10.jpg": 1, "11.jpg": 2, "words.txt": "10,OPEN \n11,|No,\u00a00.9| \n"},
     "bare names under a header": {
         "images/a.png": 1,
         "images/b.2.png": 2,
@@ -387,6 +390,12 @@ def test_every_text_file_that_gave_no_labels_is_named(folder, imported):
     texts = {"gt.txt": "a.png\tA\nb.png\tB\n", "more/fixes.csv": "z,Z\n", "c.gt.txt": "C", "README.txt": "Hi"}
     _, said = imported(put(folder, IMAGES | texts))
     assert said == f"{folder} holds text that was not read as labels: c.gt.txt, more/fixes.csv.\n"
+
+
+def test_a_text_file_among_test_sets_is_named(folder, caplog):
+    put(folder, {**IMAGES, "one.txt": "a.png\tA\n", "two.txt": "b.png\tB\n", "three.txt": "z\tZ\n"})
+    assert list(sets_to_score([folder])) == ["one", "two"]
+    assert "not read as labels: three.txt" in caplog.text
 
 
 @pytest.mark.parametrize("option", ["--images", "--label-column"])

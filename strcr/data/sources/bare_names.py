@@ -50,7 +50,7 @@ def with_stand_in(
 ) -> Iterator[tuple[int, str]]:
     for number, line in lines:
         if number > start and (match := pattern.match(line)):
-            rest = line[match.end() :]
+            rest = line[match.end() :].rstrip(" ")
             if len(rest) > 3 and rest.startswith(",|") and rest.endswith("|"):  # COCO-Text quotes with bars
                 rest = ',"{}"'.format(rest[2:-1].replace("||", "|").replace('"', '""'))
             line = match[0] + STAND_IN + rest

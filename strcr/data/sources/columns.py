@@ -9,11 +9,16 @@ LABEL_WORDS = {"label", "text", "word", "transcription", "transcript", "gt", "gr
 WEAKER_LABEL_WORDS = {"annotation", "caption", "content", "string", "sentence", "identity", "target", "value"}
 IMAGE_WORDS = {"crop", "file", "filename", "filepath", "path", "image", "img"}
 NUMBERING = {"", "id", "index", "no", "nr", "row", "unnamed"}
-NOT_TEXT_WORDS = {  # in the singular, as `_words` gives them
-    *("score", "conf", "confidence", "prob", "probability", "pred", "predicted", "prediction"),
-    *("split", "subset", "set", "fold", "partition", "clas", "classe", "category", "language", "lang"),
-    *("box", "boxe", "bbox", "bboxe", "polygon", "point", "width", "height", "size", "length", "annotator"),
+NOT_TEXT_WORDS = {
+    word.removesuffix("s")  # as `_words` does
+    for word in (
+        *("score", "conf", "confidence", "prob", "probability", "pred", "predicted", "prediction"),
+        *("split", "subset", "set", "fold", "partition", "class", "classes", "category", "language", "lang"),
+        *("box", "boxes", "bbox", "bboxes", "polygon", "points", "width", "height", "size", "length"),
+        *("annotator", "created", "updated"),
+    )
 }
+READINGS_FIELD = re.compile(r"character[ _-]?confidences", re.IGNORECASE)  # only `strcr read` writes it
 NO_LABELS = "it names images but has no labels. Import the images' folder, with --unlabeled."
 
 
@@ -26,7 +31,7 @@ def label_column(names: Sequence[str], wanted: str | None) -> str:
         tiers = [
             [name for name in texts if "".join(_words(name)) in LABEL_WORDS],
             [name for name in texts if is_label_name(name) and not NUMBERING & set(_words(name))],
-            [name for name in texts if "".join(_words(name)) not in NUMBERING],
+            [name for name in texts if not _is_numbering(name)],
         ]
     found = next(filter(None, tiers), [])
     if len(found) == 1:
@@ -72,6 +77,10 @@ def names_other_content(name: str) -> bool:
 
 def is_label_name(name: str) -> bool:
     return not (LABEL_WORDS | WEAKER_LABEL_WORDS).isdisjoint(_words(name))
+
+
+def _is_numbering(name: str) -> bool:
+    return "".join(_words(name)) in NUMBERING or _words(name)[-1] in ("id", "index")
 
 
 def _words(name: str) -> list[str]:

@@ -279,7 +279,8 @@ def _is_csv(lines: Lines, table: _Table) -> bool:
 def _read_csv(lines: Lines, table: _Table) -> Iterator[Row]:
     # A spreadsheet that opens EasyOCR's file splits labels at their commas, into columns without a name.
     width = 2 if table.header[:3] == ["filename", "words", ""] and table.label == 1 else table.width
-    mark = "'" if "character_confidences" in table.header else ""  # `strcr read` shields 007 as '007
+    is_readings = any(map(columns.READINGS_FIELD.fullmatch, table.header))
+    mark = "'" if is_readings else ""  # `strcr read` shields 007 as '007
     for number, cells, text in _records(lines, table):
         cells = [cell.strip().removeprefix(mark) for cell in cells]
         if any(cells) and cells != table.header:  # joined files repeat their header

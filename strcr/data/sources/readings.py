@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from strcr.data.sources.columns import label_column
+from strcr.data.sources.columns import READINGS_FIELD, label_column
 from strcr.data.sources.delimited import EXTRA_FIELDS, numbered_lines
 from strcr.data.sources.rows import Listing, Row
 
@@ -15,7 +15,7 @@ _TSV_LINE = re.compile(r"[^\t\n]+\t[^\t\n]*\t[01]\.\d{4}\r?$", re.MULTILINE)
 
 
 def holds_readings(head: str) -> bool:
-    return "character_confidences" in head or holds_tsv_readings(head)
+    return bool(READINGS_FIELD.search(head)) or holds_tsv_readings(head)
 
 
 def holds_tsv_readings(head: str) -> bool:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from strcr.data.image_files import images_below, is_image_name
+from strcr.data.image_files import files_below, images_below, is_image_name
 from strcr.data.images import MISSING
 from strcr.data.sources import readings
 from strcr.data.sources.columns import is_label_name
@@ -59,7 +59,7 @@ class Source:
         if self.labeled and self.label_files:
             notes += images_without_rows(self.path, self.origin, self._count, self._folders)
         if self.labeled and self.path.is_dir():
-            notes += unread_texts(self.path, self.label_files)
+            notes += unread_texts(self.path, files_below(self.path), self.label_files)
         return notes
 
     def _all_rows(self) -> Iterator[Row]:
@@ -126,7 +126,7 @@ class Source:
             problem = problem or NO_NAME
         if not self.labeled or may_lack_labels:
             return Row(number, image, None, BOXES if label_problem(label or "") == BOXES else problem, unit)
-        label = unicodedata.normalize("NFC", (label or "").strip())
+        label = unicodedata.normalize("NFC", (label or "").strip().replace("\N{NO-BREAK SPACE}", " "))
         return Row(number, image, label, problem or _problem(label), unit)
 
 

@@ -24,8 +24,8 @@ def images_without_rows(path: Path, origin: Path, rows: int, folders: set[str]) 
     return [f"{place} {images:,} images, but {labels} for only {rows:,}. The others are left out."]
 
 
-def unread_texts(folder: Path, read: Iterable[Path]) -> list[str]:
-    texts = {Path(file) for file in files_below(folder) if file.lower().endswith(TEXT_SUFFIXES)}
+def unread_texts(folder: Path, files: Iterable[str], read: Iterable[Path]) -> list[str]:
+    texts = {Path(file) for file in files if file.lower().endswith(TEXT_SUFFIXES)}
     unread = sorted(
         str(file.relative_to(folder)) for file in texts - set(read) if not NOTICES.match(file.name)
     )
