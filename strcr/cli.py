@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -27,7 +28,7 @@ COMMANDS = {  # name: its module in strcr.commands, and its summary
 
 def _parse(argv: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="strcr", description="Semi-supervised scene text recognition.")
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, (module_name, summary) in COMMANDS.items():
         subparser = commands.add_parser(name, help=summary, description=summary)
         if name in argv[:1]:
@@ -39,6 +40,10 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parse(sys.argv[1:] if argv is None else argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(
+            errors="backslashreplace"
+        )  # a label may be in a script that the terminal lacks
     try:
         return int(arguments.action(arguments))
     except BrokenPipeError:  # as in `strcr read ... | head`
@@ -48,5 +53,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"strcr: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        print("\nstrcr: stopped. Training resumes when you run the same command again.", file=sys.stderr)
+        resumes = " Training resumes when you run the same command again." * (arguments.command == "train")
+        print(f"\nstrcr: stopped.{resumes}", file=sys.stderr)
         return 130

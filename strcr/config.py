@@ -4,6 +4,7 @@ import dataclasses
 import difflib
 import re
 import string
+from collections import Counter
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
@@ -19,6 +20,7 @@ HEIGHT, WIDTH = 32, 100
 PAPER_SIZE: Size = (HEIGHT, WIDTH)
 PRETRAINED = "pretrained"  # names the model that ships with strcr
 ASCII = " " + string.digits + string.ascii_letters + string.punctuation
+JOINERS = "\u200c\u200d"  # invisible, but part of the spelling of Persian and Indic words
 READING_ONLY = ("turn_tall",)  # settings that change no weight
 MOST_CHANGED = (
     *("data", "start_from", "charset", "max_length", "image_size", "steps", "seed"),
@@ -238,8 +240,10 @@ class Config(Execution, Consistency, Recipe, Architecture):
 
     @pydantic.model_validator(mode="after")
     def _check_together(self) -> Self:
-        if len(set(self.charset)) < len(self.charset) or not self.charset.isprintable():
-            raise ValueError("charset must list printable characters, each once")
+        for character, count in Counter(self.charset).items():
+            if count > 1 or not (character.isprintable() or character in JOINERS):
+                fault = "more than once" if count > 1 else "which is not printable"
+                raise ValueError(f"charset has {character!r} (U+{ord(character):04X}), {fault}")
         if self.rectifier_start == "ink" and self.normalisation != "ink":
             raise ValueError("rectifier_start=ink needs normalisation=ink")
         return self

@@ -148,3 +148,13 @@ def test_settings_that_cannot_affect_the_weights_are_outside_the_identity():
 def test_absent_gpu_is_a_clear_error():
     with pytest.raises(StrcrError, match="No device 'cuda:99'"):
         Hardware.choose("cuda:99")
+
+
+def test_a_charset_may_have_joiners_and_a_refusal_names_the_character():
+    assert TINY.replace(charset="می\u200c\u200d").charset == "می\u200c\u200d"
+    for charset, message in {
+        "aba": r"'a' \(U\+0061\), more than once",
+        "a\u00a0": r"U\+00A0\), which",
+    }.items():
+        with pytest.raises(StrcrError, match=message):
+            TINY.replace(charset=charset)

@@ -66,8 +66,8 @@ def crops(count, seed=0):
     return torch.from_numpy(pixels(count, seed)).permute(0, 3, 1, 2).float()
 
 
-def write_set(folder, count, seed, labeled=True):
-    labels = ["ab" + "abc"[number % 3] for number in range(count)]
+def write_set(folder, count, seed, labeled=True, labels=None):
+    labels = labels or ["ab" + "abc"[number % 3] for number in range(count)]
     return write_lmdb(folder, [png(image) for image in pixels(count, seed)], labels if labeled else None)
 
 

@@ -1,9 +1,10 @@
 """`strcr train`."""
 
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 
 from strcr.commands import options
-from strcr.config import parse_assignments
+from strcr.config import Config, parse_assignments
 from strcr.errors import StrcrError
 from strcr.presets import preset
 
@@ -16,19 +17,17 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--out", metavar="RUN", help="the run's folder (default: one under runs/)")
     parser.add_argument("--supervised", action="store_true", help="train the supervised twin")
     options.add_settings(parser)
+    parser.add_argument("--resume", metavar="RUN", help="go on with a run, by its own settings")
 
 
 def run(arguments: Namespace) -> int:
-    if arguments.data == "":
-        raise StrcrError("--data is empty. Leave it out to train on simulated data.")
-    settings: dict[str, object] = {"data": arguments.data, **parse_assignments(arguments.set)}
-    config = preset(arguments.preset, **settings)
+    config = _config(arguments)
 
     from strcr.data.batches import describe_skips
     from strcr.training.ranks import Ranks
     from strcr.training.train import train
 
-    run = train(config.supervised_twin() if arguments.supervised else config, arguments.out)
+    run = train(config, arguments.resume or arguments.out)
     if not Ranks.launched().leads:
         return 0
     print(run.results if run.tested_on else "The data has no test set, so there is no score.")
@@ -39,3 +38,22 @@ def run(arguments: Namespace) -> int:
             print(f"skipped {role} crops: {describe_skips(skipped)}")
     print(f"run: {run.folder}")
     return 0
+
+
+def _config(arguments: Namespace) -> Config:
+    settings = parse_assignments(arguments.set)
+    if arguments.data == "":
+        raise StrcrError("--data is empty. Leave it out to train on simulated data.")
+    if arguments.data and settings.setdefault("data", arguments.data) != arguments.data:
+        raise StrcrError("--data and --set data= name different folders. Give one of them.")
+    if arguments.resume:
+        if arguments.preset or arguments.out:
+            raise StrcrError(
+                "--resume takes the run's own settings and folder. Leave out --preset and --out."
+            )
+        from strcr.training.run import Run
+
+        config = Run(Path(arguments.resume).expanduser()).config.replace(**settings)
+    else:
+        config = preset(arguments.preset, **settings)
+    return config.supervised_twin() if arguments.supervised else config

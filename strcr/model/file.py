@@ -1,12 +1,16 @@
-"""The model file: weights, kind of network, architecture and charset in one safetensors file."""
+"""The model file: weights, kind of network, architecture, charset and a checksum in one safetensors file."""
 
 import dataclasses
+import hashlib
 import json
 import os
 from pathlib import Path
+from typing import Any
 
 import safetensors
 import safetensors.torch
+import torch
+from torch import Tensor
 
 from strcr.config import PRETRAINED, Architecture
 from strcr.errors import StrcrError
@@ -16,13 +20,28 @@ from strcr.storage import atomic_write, check_format
 
 MODEL = "model.safetensors"  # its name in a run's folder
 MODEL_FORMAT = 4  # earlier ones lack some settings, whose defaults apply: their network is TRBA
+# What every model and checkpoint was trained with before format 4, which stores its own. Never edit these.
+CONSTANTS_BEFORE_FORMAT_4 = {
+    "faintest": 4,
+    "skew_weight": 0.3,
+    "edge_discount": 0.6,
+    "slope_damping": 0.01,
+    "bend_damping": 0.02,
+    "refits": 3,
+    "band_deviations": 2.8,
+    "narrowest_band": 0.45,
+    "widest_band": 1.05,
+    "shortest_turned": 3,
+}
 
 
 def save_model(model: Network, path: Path) -> None:
-    header = {"format": MODEL_FORMAT, "architecture": dataclasses.asdict(model.architecture)}
+    architecture = dataclasses.asdict(model.architecture)
+    header = {"format": MODEL_FORMAT, "architecture": architecture, "constants": model.constants}
     weights = {name: tensor.cpu().contiguous() for name, tensor in model.state_dict().items()}
+    metadata = {"strcr": json.dumps(header | {"sha256": _checksum(header, weights)})}
     with atomic_write(path) as file:
-        file.write(safetensors.torch.save(weights, {"strcr": json.dumps(header)}))
+        file.write(safetensors.torch.save(weights, metadata))
 
 
 def model_file(model: str | os.PathLike[str]) -> Path:
@@ -43,8 +62,25 @@ def read_model_file(path: Path) -> Network:
         try:
             header = json.loads((file.metadata() or {})["strcr"])
             check_format(path, header["format"], MODEL_FORMAT)
+            if not _is_intact(header, weights := safetensors.torch.load_file(path)):
+                raise StrcrError(f"{path} is damaged: its weights are not those that were saved.")
             network = blank_network(Architecture(**header["architecture"]))
-            network.load_state_dict(safetensors.torch.load_file(path))
+            network.constants.update(header.get("constants", CONSTANTS_BEFORE_FORMAT_4))
+            network.load_state_dict(weights)
         except (KeyError, TypeError, ValueError, RuntimeError):
             raise StrcrError(f"{path} is not a strcr model file, or is damaged.") from None
     return network
+
+
+def _is_intact(header: dict[str, Any], weights: dict[str, Tensor]) -> bool:
+    if header["format"] >= 4:
+        return bool(header.pop("sha256") == _checksum(header, weights))
+    # These have no checksum. Only the last layer of the rectifier, which starts so, may be all zeros.
+    return all(weight.any() for name, weight in weights.items() if weight.ndim > 1 and ".points." not in name)
+
+
+def _checksum(header: dict[str, Any], weights: dict[str, Tensor]) -> str:
+    hasher = hashlib.sha256(json.dumps(header, sort_keys=True).encode())
+    for name in sorted(weights):
+        hasher.update(weights[name].flatten().view(torch.uint8).numpy().data)
+    return hasher.hexdigest()

@@ -6,7 +6,7 @@ import logging
 from collections.abc import Callable
 from pathlib import Path
 
-from strcr.config import READING_ONLY, Config
+from strcr.config import PRETRAINED, READING_ONLY, Config
 from strcr.convert.loading import load_model
 from strcr.data.batches import describe_skips
 from strcr.data.folder import Data
@@ -26,9 +26,7 @@ from strcr.training.probe import probe, same_code
 from strcr.training.ranks import Ranks
 from strcr.training.run import (
     CHECKPOINT,
-    MANIFEST,
     METRICS,
-    RESULTS,
     RUN_FORMAT,
     SUMMARY,
     Run,
@@ -45,14 +43,20 @@ class Job:
     ) -> None:
         self.config, self.data, self.is_warm_start = config, data, is_warm_start
         self.kind = "consistency" if config.consistency else "supervised"
+        stored = Run(folder) if folder and Run(folder).has_trained else None
         # A run of format 1 knows its large LMDBs by the hashes of the whole files.
-        whole = bool(folder and (folder / MANIFEST).exists() and Run(folder).manifest["format"] == 1)
+        whole = bool(stored and stored.manifest["format"] == 1)
         self.fingerprints = data.training_fingerprints(config.consistency, whole)
         self.start: Network | None = None
-        if config.start_from:
+        if stored and config.start_from == stored.config.start_from == PRETRAINED:
+            self.fingerprints["start"] = stored.manifest["data"]["start"]  # an upgrade may have replaced it
+        elif config.start_from:
             model = load_model(config.start_from)
             self.fingerprints["start"] = weights_fingerprint(model)
             self.start = carry_over(model, config.architecture)
+            new = "".join(c for c in config.charset if c not in model.architecture.charset)
+            if new and not (is_warm_start or stored):
+                log.warning("The start model has to learn %d new characters: %r", len(new), new[:100])
         # Defaults are left out, so that a setting added later does not rename the runs of today.
         defaults = Config().settings()
         changed = {
@@ -86,15 +90,15 @@ class Job:
         return run
 
     def score(self) -> None:
-        if not (tests := self.data.tests):
-            return
-        config, run = self.config, self.run
+        config, run, tests = self.config, self.run, self.data.tests
         fingerprints = {name: test.fingerprint for name, test in tests.items()}
         with locked(run.folder):
-            if run.tested_on != fingerprints:
+            if not tests:
+                run.remove_results()
+            elif not run.is_scored_on(fingerprints):
                 recognizer = Recognizer.load(run, config.device, config.precision)
                 run.save_results(evaluate(recognizer, tests, config.protocol), fingerprints)
-            _ = run.results  # read under the lock: a later call may score it on other test sets
+                _ = run.results  # read under the lock: a later call may score it on other test sets
 
     def _in_workspace(self) -> Run:
         """Runs of one identity are numbered by their code, so that undoing an edit finds the earlier one."""
@@ -124,6 +128,7 @@ class Job:
         """Make the folder this run's. The caller holds its lock."""
         run, settings = self.run, self.config.settings()
         if not run.has_trained:
+            run.remove_results()
             manifest = {"format": RUN_FORMAT, "identity": self.identity, "settings": settings}
             inputs = {"data": self.fingerprints, "probe": self.probe, "simulated": self.data.simulated}
             run.write_manifest(manifest | inputs | {"hardware": hardware, "versions": library_versions()})
@@ -146,8 +151,11 @@ class Job:
             for name in (METRICS, SUMMARY, MODEL):
                 with atomic_write(run.folder / name) as file:
                     file.write((other.folder / name).read_bytes())
-        if (model := load_model(run)).architecture != self.config.architecture:
-            (run.folder / RESULTS).unlink(missing_ok=True)
+        try:
+            model = load_model(run)
+        except StrcrError as error:
+            raise StrcrError(f"{error} Restore it, or delete it to train this run again.") from None
+        if model.architecture != self.config.architecture:
             save_model(carry_over(model, self.config.architecture), run.folder / MODEL)
         (run.folder / CHECKPOINT).unlink(missing_ok=True)  # left by a kill just after the model was saved
         return True

@@ -17,6 +17,7 @@ from strcr.errors import StrcrError
 from strcr.fast import accelerate
 from strcr.fast.graphs import compile_backbone, recorded
 from strcr.hardware import Hardware
+from strcr.model.file import CONSTANTS_BEFORE_FORMAT_4
 from strcr.model.kinds import new_network
 from strcr.model.network import Network
 from strcr.training.joint_batch import follow_jointly, follow_kept_jointly
@@ -84,6 +85,10 @@ class Learner:
         self._statistics = self.online.statistics()
         self._loss: nn.Module | None = None
 
+    @property
+    def models(self) -> dict[str, Network]:
+        return {"online": self.online} | ({"target": self.target.model} if self.target else {})
+
     def step(self, step: int, labeled: Batch, unlabeled: Batch | None) -> dict[str, Tensor]:
         """Train on one batch, without waiting for the device. Steps count from 0.
 
@@ -128,7 +133,7 @@ class Learner:
             config = config.replace(alignment_weight=config.alignment_weight * self.ranks.count**2)
         loss: nn.Module = Loss(self.online, self.target, config, self.hardware)
         if self._should_compile():
-            for model in [self.online, self.target.model] if self.target else [self.online]:
+            for model in self.models.values():
                 compile_backbone(model)
         if device.type == "cuda" and self.hardware.fixed_shapes and config.launch != "eager":
             torch.autograd.graph.set_warn_on_accumulate_grad_stream_mismatch(False)  # graphs have their own
@@ -147,15 +152,16 @@ class Learner:
         if not all(weight.isfinite().all() for weight in self.online.state_dict().values()):
             raise Diverged("The weights are not finite.")
         return {
+            "constants": self.online.constants,
             "online": self.online.state_dict(),
             "target": self.target.model.state_dict() if self.target else None,
             "optimizers": [optimizer.state_dict() for optimizer in self._optimizers],
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.online.load_state_dict(state["online"])
-        if self.target:
-            self.target.model.load_state_dict(state["target"])
+        for name, model in self.models.items():
+            model.load_state_dict(state[name])
+            model.constants.update(state.get("constants", CONSTANTS_BEFORE_FORMAT_4))
         for optimizer, saved in zip(self._optimizers, state["optimizers"], strict=True):
             optimizer.load_state_dict(saved)
 

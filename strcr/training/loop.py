@@ -3,9 +3,11 @@
 import contextlib
 import dataclasses
 import json
+import logging
 import math
 import pickle
 import time
+import zipfile
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -31,6 +33,8 @@ from strcr.training.validation import score_pseudo_labels, score_validation
 
 LOG_LINES = 200  # whatever the length of the run, so that logs and plots stay small
 RUN_AHEAD = 50  # steps that the host may queue before it looks at their losses
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -58,8 +62,7 @@ class Loop:
             learner.load_state_dict(checkpoint["learner"])
             self.at = Position(**checkpoint["position"])
         if self.ranks.leads:
-            with (run.folder / METRICS).open("ab") as log:
-                log.truncate(self.at.log_bytes)  # later lines are about to be written again
+            self._rewind_log()
 
     def train(self, title: str, on_log: Callable[[Run], None] | None) -> None:
         config, at, ranks = self.config, self.at, self.ranks
@@ -139,17 +142,31 @@ class Loop:
         means = {name: fmean(terms[name] for terms in at.unlogged) for name in at.unlogged[0]}
         line = {"step": at.step, "seconds": round(at.seconds, 2), **means, **scores}
         if self.ranks.leads:
-            with (self.run.folder / METRICS).open("ab") as log:
-                at.log_bytes += log.write(json.dumps(line).encode() + b"\n")
+            with (self.run.folder / METRICS).open("ab") as file:
+                at.log_bytes += file.write(json.dumps(line).encode() + b"\n")
         at.unlogged.clear()
         return line
+
+    def _rewind_log(self) -> None:
+        """To the checkpoint's last line, since later ones are about to be written again."""
+        lines = [line for line in self.run.intact_log() if json.loads(line)["step"] <= self.at.step]
+        if (size := sum(map(len, lines))) < self.at.log_bytes:
+            log.warning(
+                "%s is damaged: its curves will have a gap before step %d.", METRICS, self.at.step + 1
+            )
+        with atomic_write(self.run.folder / METRICS) as file:
+            file.writelines(lines)
+        self.at.log_bytes = size
 
     def _read_checkpoint(self) -> dict[str, Any] | None:
         if not (path := self.run.folder / CHECKPOINT).exists():
             return None
         try:
+            with zipfile.ZipFile(path) as archive:  # it holds checksums, at which torch does not look
+                if archive.testzip():
+                    raise zipfile.BadZipFile
             checkpoint: dict[str, Any] = torch.load(path, map_location="cpu", weights_only=True)
-        except (OSError, EOFError, RuntimeError, pickle.UnpicklingError):
+        except (OSError, EOFError, RuntimeError, ValueError, zipfile.BadZipFile, pickle.UnpicklingError):
             raise StrcrError(f"{path} is damaged. Delete it to train this run from the start.") from None
         check_format(path, checkpoint["format"], RUN_FORMAT)
         return checkpoint

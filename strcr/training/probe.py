@@ -127,7 +127,7 @@ def _two_steps(learner: Learner, random: np.random.Generator) -> list[float]:
     for step in range(2):
         batch = _batch(learner, random)
         numbers += map(float, learner.step(step, batch, batch if learner.target else None).values())
-    for model in [learner.online, learner.target.model] if learner.target else [learner.online]:
+    for model in learner.models.values():
         moved = _flat(model.parameters()) - before
         along_first_gradient = moved @ _flat(fixed(weight, 0) for weight in weights)
         numbers += map(float, [moved.norm(), along_first_gradient, sum(map(torch.norm, model.statistics()))])

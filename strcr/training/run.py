@@ -2,6 +2,7 @@
 
 import json
 import platform
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import metadata
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from strcr.config import Config
+from strcr.data.file_hashes import hash_file
 from strcr.errors import StrcrError
 from strcr.evaluation.scoring import Outcome, Results
 from strcr.model.file import MODEL
@@ -52,22 +54,53 @@ class Run:
 
     @property
     def metrics(self) -> list[dict[str, float]]:
-        path = self.folder / METRICS
-        whole_lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
-        return [json.loads(line) for line in whole_lines]
+        is_finished = self.finished  # asked first, since it may finish while the log is read
+        lines = [json.loads(line) for line in self.intact_log()]
+        if is_finished and not (lines and lines[-1]["step"] == self.config.steps):
+            raise StrcrError(
+                f"{self.folder / METRICS} is missing or damaged, so the run's curves are lost. Its model and "
+                f"scores are not. To have the curves again, delete {MODEL} and train again."
+            )
+        return lines
+
+    def intact_log(self) -> list[bytes]:
+        """The lines of the log, up to one that is damaged or still being written."""
+        lines = []
+        with suppress(FileNotFoundError, ValueError), (self.folder / METRICS).open("rb") as file:
+            for line in file:
+                if line.endswith(b"\n") and json.loads(line):
+                    lines.append(line)
+        return lines
 
     @property
     def tested_on(self) -> dict[str, str] | None:
-        """The fingerprints of the test sets in the results, if there are results."""
-        return self._json(RESULTS)["data"] if (self.folder / RESULTS).exists() else None
+        """The fingerprints of the test sets in the results, if there are results of this very model."""
+        if not (self.finished and (self.folder / RESULTS).exists()):
+            return None
+        header, model = self._json(RESULTS), hash_file(self.folder / MODEL)
+        return header["data"] if header.get("model", model) == model else None  # not stored before format 4
 
     @cached_property
     def results(self) -> Results:
-        if self.finished and not self.tested_on:
-            raise StrcrError(f"{self.folder} has no scores: its data has no test set. See `strcr eval`.")
-        protocol = self._json(RESULTS)["protocol"]
-        lines = (self.folder / READINGS).read_bytes().splitlines()
-        return Results(protocol, [Outcome(**json.loads(line)) for line in lines])
+        if not self.tested_on:
+            raise StrcrError(
+                f"{self.folder} has no scores: it has not finished, its model was replaced, or its data has "
+                "no test set. See `strcr eval`."
+            )
+        header, path = self._json(RESULTS), self.folder / READINGS
+        with suppress(FileNotFoundError, ValueError, TypeError):
+            outcomes = [Outcome(**json.loads(line)) for line in path.read_bytes().splitlines()]
+            if len(outcomes) == sum(score["n"] for score in header["sets"].values()):
+                return Results(header["protocol"], outcomes)
+        raise StrcrError(f"{path} is missing or damaged. Train this run again, which will only score it.")
+
+    def is_scored_on(self, fingerprints: dict[str, str]) -> bool:
+        """Whether its results are whole, by today's rules, and of its model on those test sets."""
+        try:
+            is_current = self.tested_on == fingerprints and self._json(RESULTS)["format"] == RUN_FORMAT
+            return is_current and bool(self.results)
+        except StrcrError:
+            return False
 
     @property
     def has_trained(self) -> bool:
@@ -79,12 +112,16 @@ class Run:
         vars(self).update(manifest=manifest)
         vars(self).pop("config", None)
 
+    def remove_results(self) -> None:
+        for name in (RESULTS, READINGS):
+            (self.folder / name).unlink(missing_ok=True)
+
     def save_results(self, results: Results, fingerprints: dict[str, str]) -> None:
-        (self.folder / RESULTS).unlink(missing_ok=True)  # never an old summary beside new readings
+        self.remove_results()  # never an old summary beside new readings
         with atomic_write(self.folder / READINGS) as file:
             results.write_readings(file)
-        header = {"format": RUN_FORMAT, "simulated": self.simulated, "data": fingerprints}
-        write_json(self.folder / RESULTS, header | results.as_json())
+        scored = {"model": hash_file(self.folder / MODEL), "data": fingerprints, "simulated": self.simulated}
+        write_json(self.folder / RESULTS, {"format": RUN_FORMAT} | scored | results.as_json())
 
     def _json(self, name: str) -> dict[str, Any]:
         path = self.folder / name
@@ -95,7 +132,7 @@ class Run:
             raise StrcrError(
                 f"{self.folder} has no {name}: it is not a run, or has not got that far."
             ) from None
-        except (ValueError, KeyError):
+        except (ValueError, KeyError, TypeError):
             raise StrcrError(f"{path} is damaged, or was not written by strcr.") from None
         return content
 

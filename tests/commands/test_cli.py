@@ -193,3 +193,17 @@ def test_settings_lists_each_with_its_meaning(capsys):
     )
     assert "threshold=0.5\n    Confidence at which" in printed and len(first) == 12 and len(groups) == 4
     assert sorted(itertools.chain(first, *groups)) == sorted(strcr.Config().settings())
+
+
+def test_two_data_folders_are_refused(capsys):
+    assert main(["train", "--preset", "smoke", "--data", "one", "--set", "data=other"]) == 1
+    assert "different folders" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("command", "resumes"), [(["train"], True), (["init", "folder"], False)])
+def test_only_a_stopped_training_says_that_it_resumes(command, resumes, monkeypatch, capsys):
+    def stop(_arguments):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(f"strcr.commands.{command[0]}.run", stop)
+    assert main(command) == 130 and ("resumes" in capsys.readouterr().err) == resumes

@@ -51,13 +51,14 @@ def test_replace_opens_no_file_and_training_takes_the_rest_from_the_start_model(
     )
 
 
-def test_training_goes_on_from_the_start_model_even_with_another_charset(model, data):
+def test_training_goes_on_from_the_start_model_even_with_another_charset(model, data, caplog):
     config = TINY.replace(data=data, start_from=model, charset="xcba ", learning_rate=1e-12)
     ours, theirs = (
         weights(train(config))["decoder.classifier.weight"],
         lively_model().decoder.classifier.weight,
     )
     torch.testing.assert_close(ours[5:].flip(0), theirs[4:])
+    assert "1 new characters: 'x'" in caplog.text
 
 
 def test_run_is_named_by_the_start_models_content_and_opens_without_it(model, data):
