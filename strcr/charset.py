@@ -6,14 +6,15 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-PAD, UNKNOWN, START, END = range(4)
-FIRST_CHARACTER = 4
+from strcr.portable.words import END, FIRST_CHARACTER, PAD, START, UNKNOWN, spell, symbols_of
+
+__all__ = ["END", "FIRST_CHARACTER", "PAD", "START", "UNKNOWN", "Charset"]
 
 
 class Charset:
     def __init__(self, characters: str, max_length: int) -> None:
         self.max_length = max_length
-        self.symbols = ["\N{REPLACEMENT CHARACTER}"] * FIRST_CHARACTER + list(characters)
+        self.symbols = symbols_of(characters)
         self._index = {character: index for index, character in enumerate(characters, FIRST_CHARACTER)}
         self._characters = frozenset(characters)
 
@@ -37,8 +38,7 @@ class Charset:
         return tokens
 
     def decode(self, rows: Iterable[list[int]]) -> list[str]:
-        words = (row[: row.index(END)] if END in row else row for row in rows)
-        return ["".join(self.symbols[token] for token in word) for word in words]
+        return [spell(row, self.symbols) for row in rows]
 
     def _spelled(self, label: str) -> str:
         """With é as one character, or as a letter and an accent if that is how the charset has it."""

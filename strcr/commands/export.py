@@ -9,14 +9,18 @@ from strcr.commands import options
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_model(parser)
     parser.add_argument("out", type=Path, metavar="OUT.onnx")
-    parser.add_argument("--overwrite", action="store_true", help="replace OUT.onnx if it exists")
+    parser.add_argument(
+        "--overwrite", action="store_true", help="replace OUT.onnx and strcr_reader/ if they exist"
+    )
 
 
 def run(arguments: Namespace) -> int:
     from strcr.convert.export import export_onnx
     from strcr.convert.loading import load_model
+    from strcr.convert.reader_copy import READER
 
     out: Path = arguments.out.expanduser()
     export_onnx(load_model(arguments.model), out, overwrite=arguments.overwrite)
-    print(f"Wrote {out} ({out.stat().st_size / 1e6:.1f} MB), and checked it against PyTorch.")
+    size = f"{out.stat().st_size / 1e6:.1f} MB"
+    print(f"Wrote {out} ({size}), checked against PyTorch, and its reader {out.with_name(READER)}.")
     return 0

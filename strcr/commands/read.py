@@ -36,6 +36,7 @@ def run(arguments: Namespace) -> int:
     gc.disable()  # collecting among torch's many objects, now and at exit, would take longer than an image
     from strcr.evaluation.recognizer import Recognizer
     from strcr.progress import progress_bar
+    from strcr.storage import atomic_write
 
     gc.freeze()
     gc.enable()
@@ -43,7 +44,7 @@ def run(arguments: Namespace) -> int:
     line, header = FORMATS.get(arguments.format or {"json": "jsonl"}.get(suffix, suffix), FORMATS["tsv"])
     inputs, ahead = itertools.tee(inputs)
     with (
-        out.open("xb") if out else nullcontext(sys.stdout.buffer) as file,
+        atomic_write(out) if out else nullcontext(sys.stdout.buffer) as file,
         progress_bar("reading", count, "image") as bar,
     ):
         on_terminal = file.isatty()

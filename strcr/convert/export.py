@@ -1,6 +1,5 @@
-"""A model as one ONNX file, checked against PyTorch before it is written."""
+"""A model as one ONNX file, checked against PyTorch before it is written, and its reader beside it."""
 
-import json
 import logging
 import warnings
 from collections.abc import Iterator
@@ -16,14 +15,13 @@ from torch import Tensor, nn
 from torch.torch_version import TorchVersion
 
 from strcr.charset import PAD
+from strcr.convert.reader_copy import READER, reader_files
 from strcr.errors import StrcrError
 from strcr.model.network import Network, word_steps
 from strcr.storage import atomic_write
 
-ONNX_FORMAT = 1
 OPSET = 18
 OLDEST_TORCH = "2.14"  # the oldest on which exporting a loop and an LSTM with a free batch size is tested
-SPECIAL_TOKENS = ["pad", "unknown", "start", "end"]  # the charset's characters follow them
 TOLERANCE = 0.005  # in a probability
 
 
@@ -50,12 +48,20 @@ def export_onnx(model: Network, path: Path, *, overwrite: bool = False) -> None:
         raise StrcrError(f"Name a file that ends in .onnx, not {path}.")
     if path.exists() and not overwrite:
         raise StrcrError(f"{path} exists. Choose another name, or pass --overwrite.")
+    reader = reader_files(path.with_name(READER))
+    for file, source in reader.items():
+        if file.exists() and file.read_bytes() != source and not overwrite:
+            raise StrcrError(
+                f"{file} was edited, or is from another version of strcr. "
+                "Export to another folder, or pass --overwrite."
+            )
     _require_tools()
     content = _serialised(model)
     _check(model, content)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with atomic_write(path) as file:
-        file.write(content)
+    path.with_name(READER).mkdir(parents=True, exist_ok=True)
+    for file, data in (reader | {path: content}).items():  # the model last, so that it implies the rest
+        with atomic_write(file) as opened:
+            opened.write(data)
 
 
 def _require_tools() -> None:
@@ -94,19 +100,8 @@ def _serialised(model: Network) -> bytes:
     for by_step in program.model.graph.outputs[:2]:
         by_step.shape = onnx_ir.Shape(["N", "steps"])
     program.model.producer_name, program.model.producer_version = "strcr", None
-    program.model.metadata_props.update(_metadata(model))
+    program.model.metadata_props.update(model.description.as_metadata())
     return bytes(program.model_proto.SerializeToString())
-
-
-def _metadata(model: Network) -> dict[str, str]:
-    return {
-        "format": str(ONNX_FORMAT),
-        "charset": model.architecture.charset,
-        "special_tokens": json.dumps(SPECIAL_TOKENS),
-        "image_size": json.dumps(model.architecture.image_size),
-        "max_length": str(model.architecture.max_length),
-        "turn_tall": json.dumps(model.architecture.turn_tall),
-    }
 
 
 @contextmanager

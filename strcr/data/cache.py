@@ -16,7 +16,7 @@ from strcr.errors import StrcrError
 from strcr.progress import progress_bar
 from strcr.storage import atomic_write, cache_folder, digest, locked, write_json
 
-CACHE_FORMAT = 1  # part of each folder's name: a cache of another format is not found, and is built anew
+CACHE_FORMAT = 2  # part of each folder's name: a cache of another format is not found, and is built anew
 
 
 class CachedSet:

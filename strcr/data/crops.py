@@ -8,13 +8,13 @@ from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from strcr.config import PAPER_SIZE, Size
-from strcr.data.images import MISSING, ImageSource, UnreadableImage, open_image
+from strcr.data.images import ImageSource, UnreadableImage, open_image
 from strcr.data.parallel import ordered_map
+from strcr.portable.preparing import Pixels as Pixels
+from strcr.portable.preparing import open_crop, resized, turned_if_tall
 
-Pixels = NDArray[np.uint8]
 Indices = NDArray[np.int64]
 
 CHUNK = 1024  # crops of the paper's size
@@ -26,8 +26,8 @@ class Crops:
     aspects: NDArray[np.float32]  # width / height before resizing
     labels: list[str]  # empty text where there is none
     problems: dict[int, str]  # rows without a usable image, and why
-    # Rows taller than wide, given a quarter turn before resizing. A cached set has none.
-    turned: dict[int, Pixels] = field(default_factory=dict)
+    # Rows taller than wide, given a quarter turn each way before resizing. A cached set has none.
+    turned: dict[int, list[Pixels]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -63,24 +63,17 @@ def _read(crop_set: CropSet, size: Size, indices: Indices) -> Crops:
     return crop_set.read(indices, size)
 
 
-def _resized(image: Image.Image, size: Size) -> Pixels:
-    return np.asarray(image.resize(size[::-1], Image.Resampling.BICUBIC))
-
-
 def decode_all(sources: Sequence[ImageSource | None], labels: list[str], size: Size = PAPER_SIZE) -> Crops:
     images = np.zeros((len(sources), *size, 3), np.uint8)
     aspects = np.ones(len(sources), np.float32)
     problems, turned = {}, {}
     for row, source in enumerate(sources):
-        if source is None:
-            problems[row] = MISSING
-            continue
         try:
-            image = open_image(source)
+            image = open_crop(source, open_image)
         except UnreadableImage as error:
             problems[row] = error.reason
             continue
-        images[row], aspects[row] = _resized(image, size), image.width / image.height
-        if image.height > image.width:
-            turned[row] = _resized(image.transpose(Image.Transpose.ROTATE_90), size)
+        images[row], aspects[row] = resized(image, size), image.width / image.height
+        if ways := turned_if_tall(image, size):
+            turned[row] = ways
     return Crops(images, aspects, labels, problems, turned)

@@ -7,8 +7,8 @@ from contextlib import closing
 from pathlib import Path
 
 from strcr.errors import StrcrError
+from strcr.portable.images import HEIC
 
-HEIC = (".heic", ".heif")  # Pillow cannot read a phone's photos, but they are reported, not passed over
 SUFFIXES = (
     *(".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif", ".jp2"),
     *(".ppm", ".pgm", ".pbm", *HEIC),

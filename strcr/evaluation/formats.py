@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from strcr.evaluation.spreadsheet import as_text
 
-if TYPE_CHECKING:  # it imports torch, for which `strcr read --help` should not wait
-    from strcr.evaluation.recognizer import Word
+if TYPE_CHECKING:  # it imports NumPy and Pillow, for which `strcr read --help` should not wait
+    from strcr.portable.words import Word
 
 _ONE_LINE = str.maketrans({"\t": r"\t", "\n": r"\n", "\r": r"\r"})
 

@@ -10,6 +10,7 @@ from strcr.data.folder import POOLED
 from strcr.evaluation.protocols import resolve_protocol, similarity
 from strcr.evaluation.recognizer import Recognizer
 from strcr.evaluation.statistics import Estimate, bounded_mean, proportion
+from strcr.portable.words import is_unreadable
 from strcr.progress import progress_bar
 
 
@@ -46,7 +47,7 @@ class Score:
             len(outcomes),
             proportion(sum(outcome.correct for outcome in outcomes), len(outcomes)).percent(),
             bounded_mean([outcome.similarity for outcome in outcomes]).percent(),
-            sum(outcome.problem is not None for outcome in outcomes),
+            sum(is_unreadable(outcome.problem) for outcome in outcomes),
         )
 
     def as_json(self) -> dict[str, Any]:
@@ -97,7 +98,7 @@ class Results:
 
 
 def evaluate(recognizer: Recognizer, sets: Mapping[str, CropSet], protocol: str = "auto") -> Results:
-    protocol = resolve_protocol(protocol, recognizer.model.architecture.charset)
+    protocol = resolve_protocol(protocol, recognizer.description.charset)
     outcomes: list[Outcome] = []
     with progress_bar("scoring", sum(map(len, sets.values())), "crop") as bar:
         for name, crop_set in sets.items():
@@ -106,7 +107,7 @@ def evaluate(recognizer: Recognizer, sets: Mapping[str, CropSet], protocol: str 
                 for label, (text, confidence, problem, *_) in zip(
                     crops.labels, recognizer.read_crops(crops), strict=True
                 ):
-                    score = 0.0 if problem else similarity(label, text, protocol)
+                    score = 0.0 if is_unreadable(problem) else similarity(label, text, protocol)
                     outcomes.append(
                         Outcome(name, len(outcomes) - first, label, text, confidence, score, problem)
                     )

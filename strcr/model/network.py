@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from strcr.charset import END, PAD, Charset
 from strcr.config import Architecture
+from strcr.portable.description import Description
 
 
 class Reading(NamedTuple):
@@ -70,13 +71,25 @@ class ParameterGroups(NamedTuple):
 class Network(nn.Module, ABC):
     """Takes crops as [N, 3, height, width], RGB from 0 to 255. The width may differ from call to call."""
 
-    # Numbers that shape the input. A model file keeps its own, so an edit here changes no stored model.
-    CONSTANTS: ClassVar[dict[str, float]] = {}
+    # Numbers that shape a reading. A model file keeps its own, so an edit here changes no stored model.
+    CONSTANTS: ClassVar[dict[str, float]] = {
+        "shortest_turned": 3,  # characters; an upright letter on its side is often read as one or two others
+    }
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
         self.architecture, self.constants = architecture, dict(self.CONSTANTS)
         self.charset = Charset(architecture.charset, architecture.max_length)
+
+    @property
+    def description(self) -> Description:
+        return Description(
+            charset=self.architecture.charset,
+            image_size=self.architecture.image_size,
+            max_length=self.architecture.max_length,
+            turn_tall=self.architecture.turn_tall,
+            shortest_turned=int(self.constants["shortest_turned"]),
+        )
 
     @abstractmethod
     def encode(self, crops: Tensor) -> Tensor:

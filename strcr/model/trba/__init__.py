@@ -14,7 +14,7 @@ from strcr.model.trba.sequence import BiLSTM
 
 
 class TRBA(Network):
-    CONSTANTS = ink.CONSTANTS
+    CONSTANTS = Network.CONSTANTS | ink.CONSTANTS
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__(architecture)

@@ -11,6 +11,7 @@ from strcr.data.folder import POOLED, Data
 from strcr.errors import StrcrError
 from strcr.evaluation.scoring import Outcome
 from strcr.evaluation.statistics import Estimate, paired_difference
+from strcr.portable.words import is_unreadable
 from strcr.training.run import Run
 from strcr.workbench.views.gallery import gallery
 from strcr.workbench.views.samples import pick
@@ -85,7 +86,8 @@ class Comparison:
         for before, after, _ in pairs:
             image = self._tests[after.set].read(np.array([after.crop]), self._size).images[0]
             readings = [marked(after.label, outcome.text, self.protocol) for outcome in (before, after)]
-            tiles.append(Tile(image, [note(after.problem or after.label), *readings]))
+            caption = str(after.problem) if is_unreadable(after.problem) else after.label
+            tiles.append(Tile(image, [note(caption), *readings]))
         return tiles
 
     def section(self, change: str, count: int, seed: int) -> Section:

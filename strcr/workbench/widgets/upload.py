@@ -20,10 +20,13 @@ def image_reader(readers: Mapping[str, Recognizer], simulated: bool) -> Panel:
         crops = decode_all([content], [""], readers[model].image_size)
         if crops.problems:
             return markup.paragraph(f"Cannot read {name}: {crops.problems[0]}.")
+        (word,) = readers[model].read_crops(crops)
+        warning = markup.paragraph(f"Cannot read all of {name}: {word.problem}.") if word.problem else ""
         whole, characters = steps_of_reading(readers[model], crops)
         trained = ", trained on simulated data" * simulated
         return (
             markup.paragraph(f"{name}, read by the {model} model{trained}.")
+            + warning
             + markup.sections([whole], zoom=3)
             + markup.sections([characters])
         )
