@@ -36,7 +36,7 @@ def test_eval_agrees_with_the_runs_own_results(run, data_folder, tmp_path, capsy
     assert "have no label" in capsys.readouterr().err
 
 
-def test_read_goes_on_past_a_corrupt_image_and_names_it(run, tmp_path, capsys):
+def test_read_goes_on_past_a_corrupt_image_and_names_it(tmp_path, capsys):
     folder = tmp_path / "crops"
     (folder / "below").mkdir(parents=True)
     first, second = words(0, 2)[0]
@@ -49,9 +49,9 @@ def test_read_goes_on_past_a_corrupt_image_and_names_it(run, tmp_path, capsys):
     }
     for name, content in files.items():
         (folder / name).write_bytes(content)
-    assert main(["read", "--model", str(run.folder), str(folder)]) == 1
+    assert main(["read", str(folder)]) == 1
     printed = capsys.readouterr()
-    expected = strcr.load(run).read([folder / "a\tb.PNG", folder / "below/c.png"])
+    expected = strcr.load().read([folder / "a\tb.PNG", folder / "below/c.png"])
     assert [line.split("\t") for line in printed.out.splitlines()] == [
         [f"{folder}/{name}", word.text, f"{word.confidence:.4f}"]
         for name, word in zip([r"a\tb.PNG", "below/c.png"], expected, strict=True)
@@ -61,11 +61,12 @@ def test_read_goes_on_past_a_corrupt_image_and_names_it(run, tmp_path, capsys):
 
 @pytest.fixture
 def reading(tmp_path, monkeypatch):
-    """The words of twelve crops in crops/, as read by `model`, whose charset troubles spreadsheets."""
+    """The words of the crops in crops/, as read by `model`, whose charset troubles spreadsheets."""
     monkeypatch.chdir(tmp_path)
     save_model(lively_model(TINY.replace(charset="=+-@ж")), tmp_path / "model")
     (tmp_path / "crops").mkdir()
-    for number, image in enumerate(pixels(12)):
+    ending = [not word.problem for word in strcr.load("model").stream(pixels(12))]
+    for number, image in enumerate(pixels(12)[ending]):
         (tmp_path / f"crops/{number:02}.png").write_bytes(png(image))
     return strcr.load("model").read("crops")
 
@@ -86,7 +87,7 @@ def test_read_writes_json_lines_with_each_characters_confidence(reading, tmp_pat
 
 def test_read_writes_csv_for_a_spreadsheet_and_never_overwrites(reading, tmp_path):
     odd = '=1+1,"ж"\n.png'
-    (tmp_path / odd).write_bytes(png(pixels(1)[0]))
+    (tmp_path / odd).write_bytes((tmp_path / "crops/00.png").read_bytes())
     command = ["read", "--model", "model", "crops", odd, "--out", "words.CSV"]
     assert main(command) == 0
     content = (tmp_path / "words.CSV").read_bytes()
@@ -98,6 +99,23 @@ def test_read_writes_csv_for_a_spreadsheet_and_never_overwrites(reading, tmp_pat
     with pytest.raises(SystemExit):
         main(command)
     assert (tmp_path / "words.CSV").read_bytes() == content
+
+
+@pytest.mark.parametrize(("stop", "status"), [(KeyboardInterrupt(), 130), (OSError(28, "No space left"), 1)])
+def test_read_that_is_stopped_leaves_no_output_to_block_the_next(
+    stop, status, reading, tmp_path, monkeypatch
+):
+    def stream(recognizer, images):
+        yield reading[0]
+        raise stop
+
+    command = ["read", "--model", "model", "crops", "--out", "words.tsv"]
+    with monkeypatch.context() as patch:
+        patch.setattr(strcr.Recognizer, "stream", stream)
+        assert main(command) == status
+    assert not (tmp_path / "words.tsv").exists()
+    assert main(command) == 0
+    assert len((tmp_path / "words.tsv").read_text(encoding="utf-8").splitlines()) == len(reading)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
@@ -124,7 +142,7 @@ def test_read_names_what_it_passes_over(reading, tmp_path, capsys, caplog):
 
 
 def test_read_takes_an_lmdb_or_a_label_file(reading, tmp_path, capsys):
-    write_lmdb(tmp_path / "store", [png(image) for image in pixels(12)[:2]])
+    write_lmdb(tmp_path / "store", [(tmp_path / f"crops/0{n}.png").read_bytes() for n in (0, 1)])
     (tmp_path / "gt.txt").write_text("crops/03.png\tab\ncrops/gone.png\tab\ncrops/02.png\t\n")
     (tmp_path / "notes.txt").write_text("")
     rows = read_as_json(capsys, "store", "gt.txt", "notes.txt", status=1)

@@ -10,7 +10,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from conftest import png
+from conftest import write_lmdb
+from PIL import Image
+from scenes import drawn, scene
 from tiny import CPU, END, TINY, lively_model, pixels
 
 from strcr import Recognizer, StrcrError
@@ -27,6 +29,7 @@ onnx, onnxruntime = pytest.importorskip("onnx"), pytest.importorskip("onnxruntim
 pytest.importorskip("onnxscript")
 
 REAL_DATA = os.environ.get("STRCR_REAL_DATA")
+FORMAT_1 = Path(__file__).parents[1] / "stored/onnx_format1/model.onnx"
 
 
 # An export takes many seconds, so the tests share three.
@@ -52,7 +55,7 @@ def assert_reads_alike(session, recognizer, images):
     tokens, probabilities, confidence = session.run(None, {"images": images})
     words = recognizer.read(images)
     assert recognizer.model.charset.decode(tokens.tolist()) == [word.text for word in words]
-    assert confidence == pytest.approx([word.confidence for word in words], abs=2e-3)
+    assert confidence == pytest.approx(recognizer.backend(images).confidence, abs=2e-3)
     for row, word in zip(probabilities, words, strict=True):
         assert row[: len(word.text)] == pytest.approx(word.character_confidences, abs=2e-3)
 
@@ -71,10 +74,11 @@ def assert_exported(model, path):
         ("confidence", "tensor(float)", ["N"]),
     ]
     metadata = session.get_modelmeta().custom_metadata_map
-    assert (metadata["format"], metadata["charset"]) == ("1", architecture.charset)
+    assert (metadata["format"], metadata["charset"]) == ("2", architecture.charset)
     assert tuple(json.loads(metadata["image_size"])) == architecture.image_size
     assert json.loads(metadata["special_tokens"]).index("end") == END
     assert json.loads(metadata["turn_tall"]) == architecture.turn_tall
+    assert int(metadata["shortest_turned"]) == model.constants["shortest_turned"]
 
 
 def test_onnx_runtime_reads_as_torch_does_at_any_batch_size(lively, shipped):
@@ -87,6 +91,7 @@ def test_a_network_without_a_loop_of_its_own_is_exported_through_read(tmp_path):
     torch.manual_seed(0)
     model = TRBA(config.architecture).eval()
     model.rectifier.points.weight.data.normal_(0, 0.05)
+    model.constants["shortest_turned"] = 2
     model.read_for_export = functools.partial(Network.read_for_export, model)
     export.export_onnx(model, tmp_path / "model.onnx")
     assert_exported(model, tmp_path / "model.onnx")
@@ -134,18 +139,102 @@ def test_missing_tools_are_named_with_the_remedy(tmp_path, capsys, monkeypatch):
     assert "needs onnxscript" in message and "'.[export]'" in message and "strcr[export]" not in message
 
 
-def test_the_documented_example_runs_without_torch(lively, tmp_path):
-    manual = (Path(__file__).parents[2] / "docs/reading.md").read_text(encoding="utf-8")
-    [example] = [code for code in re.findall(r"```python\n(.*?)```", manual, re.S) if "onnxruntime" in code]
+def test_a_reader_that_differs_is_not_replaced_unasked(lively, tmp_path, capsys, monkeypatch):
     shutil.copytree(lively.parent, tmp_path, dirs_exist_ok=True)
-    recognizer = Recognizer(lively_model(), CPU)
-    image = next(image for image in pixels(12).repeat(2, 2) if recognizer.read(image)[0].text.strip())
-    (tmp_path / "sign.jpg").write_bytes(png(image))
-    program = f"import sys; sys.modules.update(torch=None, strcr=None)\n{example}"
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(export, "_serialised", lambda model: lively.read_bytes())  # saves an export
+    assert main(["export", "--model", "model", "second.onnx"]) == 0
+    edited = Path("strcr_reader/words.py")
+    original = edited.read_text()
+    edited.write_text("mine")
+    assert main(["export", "--model", "model", "third.onnx"]) == 1
+    assert "words.py was edited" in capsys.readouterr().err
+    assert edited.read_text() == "mine" and not Path("third.onnx").exists()
+    assert main(["export", "--model", "model", "third.onnx", "--overwrite"]) == 0
+    assert edited.read_text() == original
+
+
+@pytest.fixture
+def awkward(tmp_path):
+    """A folder of images that a bare resize would misread, and their texts."""
+    (folder := tmp_path / "crops").mkdir()
+    word, exif = drawn("MODERN"), Image.Exif()
+    exif[0x0112] = 3
+    word.save(folder / "0.jpg")
+    word.rotate(90, expand=True).save(folder / "1.png")
+    word.rotate(270, expand=True).save(folder / "2.png")
+    word.rotate(180).save(folder / "3.jpg", exif=exif)
+    grey = np.asarray(word.convert("L"))
+    Image.fromarray(np.dstack([grey * 0, 255 - grey])).save(folder / "4.png")
+    Image.fromarray(grey.astype(np.uint16) * 200 + 999).save(folder / "5.png")
+    scene().save(folder / "6.png")
+    (folder / "7.png").write_text("no image")
+    return folder, ["MODERN"] * 6 + ["", ""]
+
+
+def test_the_documented_example_reads_as_strcr_does_with_three_packages(shipped, awkward, tmp_path):
+    manual = (Path(__file__).parents[2] / "docs/reading.md").read_text(encoding="utf-8")
+    [example] = [code for code in re.findall(r"```python\n(.*?)```", manual, re.S) if "strcr_reader" in code]
+    folder, texts = awkward
+    shutil.copytree(shipped.parent, tmp_path, dirs_exist_ok=True)
+    shutil.copy(folder / "1.png", tmp_path / "sign.jpg")
+    program = f"""
+import glob, json, sys
+before = set(sys.modules)
+{example}
+print(json.dumps(reader.read(sorted(glob.glob("crops/*")))))
+packages = [name for name in set(sys.modules) - before if hasattr(sys.modules[name], "__path__")]
+print(*set(name.split(".")[0] for name in packages) - sys.stdlib_module_names)
+"""
     printed = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
-    text, confidence = printed.rsplit(" ", 1)
-    [word] = recognizer.read(image)
-    assert (text, float(confidence)) == (word.text, pytest.approx(word.confidence, abs=1e-3))
+    shown, words, packages = printed.splitlines()
+    assert shown.startswith("MODERN ")
+    assert set(packages.split()) == {"PIL", "numpy", "onnxruntime", "strcr_reader"}
+    expected = Recognizer.load(device="cpu").read(folder)
+    assert [word.text for word in expected] == texts
+    for (text, confidence, problem, *_), word in zip(json.loads(words), expected, strict=True):
+        assert (text, problem) == (word.text, word.problem)
+        assert confidence == pytest.approx(word.confidence, abs=1e-3)
+
+
+def test_read_and_eval_take_an_export(shipped, awkward, tmp_path, capsys):
+    folder, texts = awkward
+    assert main(["read", "--model", str(shipped), str(folder), "--format", "jsonl"]) == 1
+    assert [json.loads(line)["text"] for line in capsys.readouterr().out.splitlines()] == texts
+    write_lmdb(tmp_path / "set", [file.read_bytes() for file in sorted(folder.iterdir())], ["MODERN"] * 8)
+    assert main(["eval", "--model", str(shipped), str(tmp_path / "set"), "--json"]) == 0
+    pooled = json.loads(capsys.readouterr().out)["pooled"]
+    assert (pooled["n"], pooled["accuracy"], pooled["unreadable"]) == (8, 75, 2)
+
+
+def test_an_export_of_format_1_reads_as_it_did():
+    recognizer = Recognizer.load(FORMAT_1)
+    words = recognizer.read(pixels(12))
+    assert [word.text for word in words[:5]] == ["", " bb b", "", "", "  "]
+    assert [words[0].confidence, words[4].confidence] == pytest.approx([0.2733, 0.0261], abs=1e-4)
+    assert words[8].text == " bbbbbb" and "max_length" in words[8].problem
+    assert recognizer.description.shortest_turned == 3
+
+
+@pytest.mark.parametrize(
+    ("metadata", "message"), [({}, "not written by `strcr export`"), ({"format": "99"}, "Upgrade strcr")]
+)
+def test_an_onnx_file_of_another_kind_is_refused(metadata, message, tmp_path):
+    proto = onnx.load(FORMAT_1)
+    onnx.helper.set_model_props(proto, metadata)
+    onnx.save(proto, tmp_path / "other.onnx")
+    with pytest.raises(StrcrError, match=message):
+        Recognizer.load(tmp_path / "other.onnx")
+
+
+def test_what_an_export_cannot_do_is_named(tmp_path):
+    (tmp_path / "cut.onnx").write_bytes(FORMAT_1.read_bytes()[:999])
+    with pytest.raises(StrcrError, match="damaged"):
+        Recognizer.load(tmp_path / "cut.onnx")
+    with pytest.raises(StrcrError, match="on the CPU in fp32"):
+        Recognizer.load(FORMAT_1, precision="bf16")
+    with pytest.raises(StrcrError, match="only reads"):
+        Recognizer.load(FORMAT_1).inspect(pixels(1))
 
 
 @pytest.mark.real_data

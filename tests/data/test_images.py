@@ -1,17 +1,20 @@
 import io
 import pickle
 import struct
+import subprocess
+import sys
 import zlib
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, ImageOps
 
 from strcr import StrcrError
 from strcr.data.crops import decode_all
 from strcr.data.images import open_image
+from strcr.portable import colours
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -179,3 +182,42 @@ def test_image_past_the_limit_is_refused_by_its_header(size):
     for source in (bytes(png), bytes(jpeg), np.broadcast_to(np.uint8(0), size)):
         with pytest.raises(StrcrError, match=r"too large.*80,000,000 pixels"):
             open_image(source)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_every_orientation_is_applied_as_pillow_does_and_only_once(orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    content = encoded(Image.fromarray(NOISE), exif=exif)
+    expected = ImageOps.exif_transpose(Image.open(io.BytesIO(content)))
+    np.testing.assert_array_equal(open_image(open_image(content)), expected)
+
+
+@pytest.mark.parametrize(
+    "array",
+    [NOISE, np.dstack([NOISE, NOISE[::-1, :, 0]]), NOISE[..., 0] * np.arange(50, dtype="u2")[:, None]],
+)
+def test_strips_give_the_pixels_of_the_whole(array, monkeypatch):
+    content = encoded(Image.fromarray(array))
+    whole = open_image(content)
+    monkeypatch.setattr(colours, "STRIP_PIXELS", 500)
+    np.testing.assert_array_equal(open_image(content), whole)
+    np.testing.assert_array_equal(open_image(content, most_pixels=400), whole.reduce(3))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the cap and /proc are Linux's")
+@pytest.mark.parametrize(("spare", "problems"), [(1.5, {}), (0.5, {0: "not enough memory for the image"})])
+def test_a_huge_image_needs_little_more_than_its_pixels_and_fails_alone(spare, problems, tmp_path):
+    Image.new("RGBA", (6000, 6000), (9, 9, 9, 200)).save(tmp_path / "huge.png", compress_level=1)
+    Image.fromarray(NOISE).save(tmp_path / "small.png")
+    program = f"""
+import pathlib, resource
+from strcr.data.crops import decode_all
+decode_all(["small.png"], [""])
+used = int(pathlib.Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + int({spare} * 4 * 6000**2),) * 2)
+crops = decode_all(["huge.png", "small.png"], ["", ""])
+print(crops.problems, crops.images[1].any())
+"""
+    printed = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
+    assert printed == f"{problems} True\n"

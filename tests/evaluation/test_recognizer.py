@@ -8,7 +8,8 @@ from conftest import png
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageFont
-from tiny import CPU, TINY, crops, lively_model, pixels
+from scenes import drawn
+from tiny import CPU, END, TINY, crops, lively_model, pixels
 
 import strcr
 from strcr import Recognizer, hardware
@@ -71,6 +72,13 @@ def test_a_tall_single_character_is_not_turned():
     assert texts(shipped_recognizer(True).read(images)) == texts(shipped_recognizer(False).read(images))
 
 
+def test_the_shortest_turned_reading_is_the_models_own():
+    model, standing = load_model("pretrained"), drawn("MODERN").rotate(90, expand=True)
+    assert texts(Recognizer(model, CPU).read(standing)) == ["MODERN"]
+    model.constants["shortest_turned"] = 7
+    assert texts(Recognizer(model, CPU).read(standing)) != ["MODERN"]
+
+
 def test_a_bad_image_is_reported_and_the_rest_are_read(recognizer, tmp_path, caplog):
     (tmp_path / "bad.png").write_text("not an image")
     good = pixels(1)[0]
@@ -86,7 +94,8 @@ def test_confidences_are_the_decoders_probabilities(recognizer):
     for row, word in enumerate(recognizer.read(pixels(12))):
         highest = reading.logits[row].softmax(1).amax(1).tolist()
         assert word.character_confidences == pytest.approx(highest[: len(word.text)], abs=1e-4)
-        assert word.confidence == pytest.approx(float(reading.confidence[row]), abs=1e-4)
+        expected = float(reading.confidence[row]) if END in reading.tokens[row] else 0
+        assert word.confidence == pytest.approx(expected, abs=1e-4)
         assert word.confidence <= math.prod(word.character_confidences)
 
 
@@ -102,7 +111,7 @@ def test_a_result_does_not_depend_on_the_batch(tmp_path):
 def test_auto_precision_is_bf16_only_for_a_large_network(tmp_path, monkeypatch):
     save_model(lively_model(), tmp_path / "model")
     monkeypatch.setattr(hardware, "_has_native_bf16", lambda device: True)
-    monkeypatch.setattr(TRBA, "freeze", lambda model, hardware: model)
+    monkeypatch.setattr(recognizer_module, "freeze", lambda model, hardware: model)
     assert not strcr.load(tmp_path / "model", "cpu").hardware.bf16
     assert strcr.load(tmp_path / "model", "cpu", "bf16").hardware.bf16
     monkeypatch.setattr(recognizer_module, "LARGE", 100)
@@ -111,11 +120,13 @@ def test_auto_precision_is_bf16_only_for_a_large_network(tmp_path, monkeypatch):
 
 @torch.no_grad()
 def test_crops_are_resized_to_the_models_own_size():
+    torch.manual_seed(0)
     model = TRBA(TINY.replace(image_size="48x160").architecture).eval()
     image = Image.fromarray(pixels(1)[0])
     resized = torch.tensor(np.asarray(image.resize((160, 48)))).permute(2, 0, 1)
     [word] = Recognizer(model, CPU).read(image)
-    assert word.confidence == pytest.approx(float(model(resized[None]).confidence), rel=1e-3)
+    expected = model(resized[None]).probabilities[0, : len(word.text)].tolist()
+    assert expected and word.character_confidences == pytest.approx(expected, rel=1e-3)
 
 
 @pytest.mark.parametrize(
