@@ -27,7 +27,7 @@ def as_rgb(image: Image.Image, shrink: int) -> Image.Image:
 def stretched(deep: NDArray[Any], span: tuple[np.float32, np.float32]) -> NDArray[np.uint8]:
     """Cameras fill 10, 12 or 16 of the bits, so the span that is used becomes 0 to 255."""
     low, high = span
-    levels: NDArray[np.float32] = (_finite(deep) - low) * 255 / (high - low or 1)
+    levels = (_finite(deep) - low) * 255 / (high - low or 1)
     return levels.astype(np.uint8)
 
 
