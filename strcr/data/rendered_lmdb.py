@@ -13,12 +13,13 @@ from strcr.errors import StrcrError
 from strcr.progress import progress_bar
 
 MAX_COUNT = 999_999_999  # an LMDB's keys have nine digits
+FIRST_SEED = 1  # training renders the words of seed 0, which a test set made here must not repeat
 
 
 def store_rendered(dest: Path, count: int, config: Config, overwrite: bool) -> None:
     if not 0 < count <= MAX_COUNT:
         raise StrcrError(f"--count must be from 1 to {MAX_COUNT:,}, not {count}.")
-    with closing(_records(RenderedSet("synthetic", config.seed, count, config))) as records:
+    with closing(_records(RenderedSet("synthetic", FIRST_SEED + config.seed, count, config))) as records:
         write_lmdb(dest, records, overwrite)
 
 

@@ -145,5 +145,5 @@ class _ScriptedTarget(TargetModel):
         untrained, count = super().read(crops).logits[:, :1], len(crops)
         tokens = FIRST_CHARACTER + torch.arange(count * 4).view(count, 4) % 3
         tokens[torch.arange(4) == torch.arange(count)[:, None] % 5] = END  # some are empty, some never end
-        certainty = (torch.linspace(0, 4, count) + crops.mean((1, 2, 3)) / 50)[:, None, None]
+        certainty = (torch.linspace(0, 4, count) + crops[:, 0, 0, 0] / 64)[:, None, None]
         return Reading(untrained + certainty * torch.eye(untrained.shape[2])[tokens], tokens)
