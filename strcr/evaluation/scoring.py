@@ -3,7 +3,10 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, BinaryIO, NamedTuple
+
+import numpy as np
 
 from strcr.data.crops import CropSet, chunks
 from strcr.data.folder import POOLED
@@ -40,13 +43,16 @@ class Score:
     unreadable: int
 
     @classmethod
-    def of(cls, name: str, outcomes: Sequence[Outcome]) -> "Score":
+    def of(cls, name: str, *seeds: Sequence[Outcome]) -> "Score":
+        """Of one model's outcomes, or the mean of several seeds on the same crops."""
+        outcomes, n = [outcome for seed in seeds for outcome in seed], len(seeds[0])
+        similarities = np.mean([[outcome.similarity for outcome in seed] for seed in seeds], axis=0)
         return cls(
             name,
-            len(outcomes),
-            proportion(sum(outcome.correct for outcome in outcomes), len(outcomes)).percent(),
-            bounded_mean([outcome.similarity for outcome in outcomes]).percent(),
-            sum(outcome.problem is not None for outcome in outcomes),
+            n,
+            proportion(sum(outcome.correct for outcome in outcomes) / len(seeds), n).percent(),
+            bounded_mean(similarities).percent(),
+            sum(outcome.problem is not None for outcome in outcomes) // len(seeds),
         )
 
     def as_json(self) -> dict[str, Any]:
@@ -65,16 +71,21 @@ class Results:
     protocol: str
     outcomes: list[Outcome]
 
-    @property
-    def sets(self) -> list[Score]:
+    @cached_property
+    def by_set(self) -> dict[str, list[Outcome]]:
+        """The outcomes of each set and, last, those that are pooled."""
         by_set: dict[str, list[Outcome]] = {}
         for outcome in self.outcomes:
             by_set.setdefault(outcome.set, []).append(outcome)
-        return [Score.of(name, outcomes) for name, outcomes in by_set.items()]
+        return by_set | {POOLED: self.outcomes}
 
-    @property
+    @cached_property
+    def sets(self) -> list[Score]:
+        return [Score.of(name, outcomes) for name, outcomes in self.by_set.items() if name != POOLED]
+
+    @cached_property
     def pooled(self) -> Score:
-        return Score.of(POOLED, self.outcomes)
+        return Score.of(POOLED, self.by_set[POOLED])
 
     def as_json(self) -> dict[str, Any]:
         sets = {score.name: score.as_json() for score in self.sets}

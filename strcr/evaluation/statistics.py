@@ -1,7 +1,8 @@
 """95% intervals over test crops."""
 
 import math
-from statistics import NormalDist
+from collections.abc import Sequence
+from statistics import NormalDist, fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,23 @@ class Estimate(NamedTuple):
     def percent(self) -> "Estimate":
         return Estimate(*(100 * number for number in self))
 
+    @property
+    def sign(self) -> int:
+        """1 if the whole interval is above zero, -1 if it is below, and 0 if that is not resolved."""
+        return int(self.low > 0) - int(self.high < 0)
+
+    @property
+    def interval(self) -> str:
+        return f"[{self.low:z.1f}, {self.high:z.1f}]"
+
+    @property
+    def as_difference(self) -> str:
+        return f"{self.value:+z.1f} {self.interval}"
+
+    @property
+    def as_points(self) -> str:
+        return f"{self.value:+.1f} points (95% interval {self.low:+.1f} to {self.high:+.1f})"
+
 
 def proportion(hits: float, count: float) -> Estimate:
     """With Wilson's interval, which holds near 0 and 1 too."""
@@ -27,12 +45,16 @@ def proportion(hits: float, count: float) -> Estimate:
     return Estimate(share, min(max(centre - margin, 0), share), max(min(centre + margin, 1), share))
 
 
-def bounded_mean(values: ArrayLike, lowest: float = 0) -> Estimate:
-    """The mean of values between `lowest` and 1, with a normal interval."""
+def bounded_mean(values: ArrayLike) -> Estimate:
+    """The mean of values between 0 and 1, with a normal interval."""
     numbers = np.asarray(values, np.float64)
     mean = float(numbers.mean())
     margin = Z * float(numbers.std(ddof=1)) / math.sqrt(len(numbers)) if len(numbers) > 1 else math.inf
-    return Estimate(mean, max(mean - margin, lowest), min(mean + margin, 1))
+    return Estimate(mean, max(mean - margin, 0), min(mean + margin, 1))
+
+
+def mean_and_range(values: Sequence[float]) -> Estimate:
+    return Estimate(fmean(values), min(values), max(values))
 
 
 def unpaired_difference(first: Estimate, second: Estimate) -> Estimate:

@@ -3,12 +3,11 @@
 from collections.abc import Mapping
 
 import pandas as pd
-import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from strcr.training.run import Run
-from strcr.workbench.style import CONSISTENCY, SUPERVISED, new_figure
+from strcr.workbench.style import SUPERVISED, distinct_colours, new_figure
 
 PANELS = {
     "supervised": "Supervised loss",
@@ -21,11 +20,11 @@ PANELS = {
 def training_curves(runs: Mapping[str, Run]) -> Figure:
     figure = new_figure(2.6)
     panels = figure.subplots(1, len(PANELS), sharex=True)
-    known = {"supervised": SUPERVISED, "warm start": SUPERVISED, "consistency": CONSISTENCY}
-    for (name, run), spare in zip(runs.items(), sns.color_palette(n_colors=len(runs)), strict=True):
+    colours = distinct_colours({name: run.config for name, run in runs.items()})
+    for name, run in runs.items():
         log = pd.DataFrame(run.metrics, columns=["step", *PANELS]).set_index("step")
         for axes, column in zip(panels, PANELS, strict=True):
-            values, colour = log[column].dropna(), known.get(name, spare)
+            values, colour = log[column].dropna(), colours[name]
             if column == "validation_accuracy":
                 axes.plot(values, color=colour, marker="o", markersize=3, label=name)
             else:
@@ -34,10 +33,9 @@ def training_curves(runs: Mapping[str, Run]) -> Figure:
     for axes, title in zip(panels, PANELS.values(), strict=True):
         axes.set(title=title, xlabel="step")
         axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
-    panels[2].set_ylim(0, 1)
-    for axes in panels:
         if not any(len(line.get_xydata()) for line in axes.lines):
             axes.set_yticks([])
             axes.text(0.5, 0.5, "none logged", color=SUPERVISED, ha="center", transform=axes.transAxes)
+    panels[2].set_ylim(0, 1)
     figure.legend(loc="outside lower center", ncols=min(len(runs), 5))
     return figure

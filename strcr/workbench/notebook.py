@@ -1,6 +1,5 @@
 """What every notebook starts with: its config, its training, and its outputs."""
 
-import base64
 import html
 import io
 import sys
@@ -24,7 +23,7 @@ from strcr.workbench import live, tables
 from strcr.workbench.curves import training_curves
 from strcr.workbench.parameters import chosen_settings
 from strcr.workbench.provenance import sections
-from strcr.workbench.style import SUPERVISED, block, text, use_style
+from strcr.workbench.style import SUPERVISED, block, data_url, text, use_style
 
 REDRAW_SECONDS = 10
 WEBP_SIDE = 16_000  # pixels; the format allows little more
@@ -58,8 +57,10 @@ class Notebook:
         def redraw(run: Run) -> None:
             nonlocal drawn
             if time.monotonic() - drawn > REDRAW_SECONDS:
-                title = name if run.config.warm_steps == config.warm_steps else "warm start"
-                reference = {known: first for first, known in list(self._runs.items())[:1] if title == name}
+                if run.config.warm_steps == config.warm_steps:
+                    title, reference = name, {known: first for first, known in list(self._runs.items())[:1]}
+                else:
+                    title, reference = "warm start", {}
                 curves = self._stamped(training_curves(reference | {title: run}))
                 plot.fill(_image(curves, f"Training curves of {title}", dpi=100))
                 drawn = time.monotonic()
@@ -124,6 +125,6 @@ def _image(figure: Figure, description: str, dpi: int) -> str:
     webp = io.BytesIO()  # a gallery of crops takes a fifth of the bytes of a PNG
     resolution = min(dpi, WEBP_SIDE / max(figure.get_size_inches()))
     figure.savefig(webp, format="webp", dpi=resolution, bbox_inches="tight", pil_kwargs={"quality": 90})
-    source = "data:image/webp;base64," + base64.b64encode(webp.getvalue()).decode()
+    source = data_url("image/webp", webp.getvalue())
     size = f"width:{figure.get_figwidth():g}in;max-width:100%"
     return f'<img src="{source}" alt="{html.escape(description)}" style="{size}">'

@@ -1,9 +1,14 @@
 """The look of figures and of HTML output."""
 
+import base64
 import html
+from collections.abc import Mapping
 
 import seaborn as sns
 from matplotlib.figure import Figure
+from matplotlib.typing import ColorType
+
+from strcr.config import Config
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 CONSISTENCY, SUPERVISED, ACCENT, RIGHT, WRONG = "#0072B2", "#7F7F7F", "#E69F00", "#009E73", "#D7191C"
@@ -28,6 +33,22 @@ def use_style() -> None:
     )
 
 
+def method_name(config: Config) -> str:
+    return "consistency" if config.consistency else "supervised"
+
+
+def method_colour(config: Config) -> str:
+    return CONSISTENCY if config.consistency else SUPERVISED
+
+
+def distinct_colours(configs: Mapping[str, Config]) -> dict[str, ColorType]:
+    """Each run in its method's colour, unless two would then look alike."""
+    colours: list[ColorType] = [method_colour(config) for config in configs.values()]
+    if len(set(colours)) < len(colours):
+        colours = sns.color_palette(n_colors=len(colours))
+    return dict(zip(configs, colours, strict=True))
+
+
 def new_figure(height: float, width: float = PAGE_WIDTH) -> Figure:
     """A figure outside pyplot, which only `Notebook.figure` displays."""
     return Figure((width, height), layout="constrained")
@@ -36,6 +57,10 @@ def new_figure(height: float, width: float = PAGE_WIDTH) -> Figure:
 def text(content: object) -> str:
     """Anything as literal HTML text. A lone dollar sign in its own element cannot start a formula."""
     return html.escape(str(content)).replace("$", "<span>$</span>")
+
+
+def data_url(kind: str, content: bytes) -> str:
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
 
 
 def block(markup: str, kind: str) -> str:

@@ -2,10 +2,9 @@
 
 import os
 import sys
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from unittest import mock
 from urllib.parse import quote
 
 import nbformat
@@ -63,12 +62,9 @@ def _refuse_clashes(targets: list[Path]) -> None:
             raise StrcrError(f"{target} was not written by strcr. Move it, or choose another --out.")
 
 
-def _tagged(notebook: nbformat.NotebookNode, tag: str) -> list[nbformat.NotebookNode]:
-    return [cell for cell in notebook.cells if tag in cell.metadata.get("tags", [])]
-
-
 def _parameter_names(notebook: nbformat.NotebookNode) -> list[str]:
-    declared = [name for cell in _tagged(notebook, "parameters") for name in assigned_names(cell.source)]
+    cells = [cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", [])]
+    declared = [name for cell in cells for name in assigned_names(cell.source)]
     return [*declared, *Config.meanings()] if declared else []
 
 
@@ -86,11 +82,11 @@ def _execute(
     print(f"Executing {source}", file=sys.stderr)
     # papermill replaces the parameters of an earlier execution, so carry over those that are not given again.
     earlier = notebook.metadata.get("papermill", {}).get("parameters", {})
-    with tempfile.TemporaryDirectory() as scratch, mock.patch.dict(os.environ, STRCR_REPORTS=str(folder)):
+    with _reports_go_to(folder):
         try:
             executed: nbformat.NotebookNode = papermill.execute_notebook(
                 source,
-                Path(scratch) / source.name,
+                None,
                 {**earlier, **given},
                 kernel_name="python3",
                 language="python",
@@ -101,6 +97,19 @@ def _execute(
             cause = error.evalue if error.ename == StrcrError.__name__ else str(error)
             raise StrcrError(f"{source}: {cause}") from None
     return executed
+
+
+@contextmanager
+def _reports_go_to(folder: Path) -> Iterator[None]:
+    """papermill has no option for its kernel's environment, which is that of this process."""
+    before = os.environ.get("STRCR_REPORTS")
+    os.environ["STRCR_REPORTS"] = str(folder)
+    try:
+        yield
+    finally:
+        del os.environ["STRCR_REPORTS"]
+        if before is not None:
+            os.environ["STRCR_REPORTS"] = before
 
 
 def _write_index(folder: Path) -> None:

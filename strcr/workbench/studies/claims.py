@@ -6,10 +6,9 @@ from typing import Literal
 
 import pandas as pd
 
-from strcr.evaluation.statistics import Estimate, unpaired_difference
+from strcr.evaluation.statistics import Estimate, mean_and_range, unpaired_difference
 from strcr.workbench.studies import paper
 from strcr.workbench.studies.study import Arm, Study
-from strcr.workbench.studies.tables import interval
 
 SUPPORTED, CONTRADICTED, NOT_RESOLVED = "supported", "contradicted", "not resolved"
 
@@ -30,7 +29,7 @@ def verdict(difference: Estimate, by_seed: Sequence[float], within: float | None
     """A verdict needs the whole interval, and every seed, on one side."""
     low, high = min([difference.low, *by_seed]), max([difference.high, *by_seed])
     if within is None:
-        return SUPPORTED if low > 0 else CONTRADICTED if high < 0 else NOT_RESOLVED
+        return {1: SUPPORTED, -1: CONTRADICTED, 0: NOT_RESOLVED}[Estimate(difference.value, low, high).sign]
     if -within <= low and high <= within:
         return SUPPORTED
     return CONTRADICTED if low > within or high < -within else NOT_RESOLVED
@@ -47,22 +46,15 @@ def judge(study: Study, claims: Sequence[Claim]) -> pd.DataFrame:
             by_seed = [found.value for pair in pairs if (found := _difference(*pair, claim.measure))]
             row["verdict"] = verdict(difference, by_seed, claim.within)
             row["comparison"] = f"{claim.arm} − {claim.other}"
-            row |= {"points": difference.value, "95% interval": interval(difference.low, difference.high)}
+            row |= {"points": difference.value, "95% interval": difference.interval}
             if len(by_seed) > 1:
-                row["range over seeds"] = interval(min(by_seed), max(by_seed))
+                row["range over seeds"] = mean_and_range(by_seed).interval
         else:
             row["comparison"] = "needs kept pseudo-labels on validation data"
-        rows.append(row | ({} if claim.paper is None else {"paper's points": claim.paper}))
-    columns = [
-        "claim",
-        "verdict",
-        "comparison",
-        "points",
-        "95% interval",
-        "range over seeds",
-        "paper's points",
-    ]
-    return pd.DataFrame(rows, columns=columns).dropna(axis="columns", how="all")
+        rows.append(row)
+    table = pd.DataFrame(rows)
+    table["paper's points"] = pd.Series([claim.paper for claim in claims], dtype=float)
+    return table.dropna(axis="columns", how="all")
 
 
 def _difference(arm: Arm, other: Arm, measure: str) -> Estimate | None:
@@ -78,12 +70,9 @@ def conclude(study: Study, claims: Sequence[Claim] = ()) -> None:
     headline = f"“{reference.name}” reads {reference.accuracy().value:.1f}% of the test crops correctly."
     if others:
         best = max(others, key=lambda arm: arm.accuracy().value)
-        points, low, high = best.over(reference)
         which = f"The highest other arm, “{best.name}”," if len(others) > 1 else f"“{best.name}”"
-        headline += (
-            f" {which} reads {best.accuracy().value:.1f}%:"
-            f" a difference of {points:+.1f} points (95% interval {low:+.1f} to {high:+.1f})."
-        )
+        gain = best.over(reference).as_points
+        headline += f" {which} reads {best.accuracy().value:.1f}%: a difference of {gain}."
     paragraphs = [headline]
     if start := study.warm_start():  # a difference could also come from the reference getting worse
         paragraphs.append(
@@ -96,7 +85,7 @@ def conclude(study: Study, claims: Sequence[Claim] = ()) -> None:
     study.notebook.finding(*paragraphs, study.scope)
     if claims:
         rule = "A claim is supported or contradicted only if the whole interval and every seed agree."
-        scale = f" {paper.SCALE}" * ("paper's points" in verdicts)
+        scale = f" {paper.SCALE}" * any(claim.paper is not None for claim in claims)
         study.notebook.table(
             verdicts, "claims", f"Verdicts, with differences in percentage points. {rule}{scale}"
         )

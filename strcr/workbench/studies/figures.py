@@ -12,11 +12,11 @@ from strcr.data.folder import POOLED
 from strcr.evaluation.statistics import Estimate
 from strcr.workbench.studies.paper import Reported
 from strcr.workbench.studies.study import Arm, Study
-from strcr.workbench.style import ACCENT, CONSISTENCY, RIGHT, SUPERVISED, new_figure
+from strcr.workbench.style import ACCENT, RIGHT, distinct_colours, method_colour, method_name, new_figure
+from strcr.workbench.views.forest import forest_plot
 
 PAPER_TITLE = "The paper's (far larger scale)"
 ACCURACY = "word accuracy (%)"
-METHOD_COLOURS = {"supervised": SUPERVISED, "consistency": CONSISTENCY}
 
 
 def sweep_figure(
@@ -65,26 +65,22 @@ def _place(arm: Arm, setting: str) -> float | str:
     return float(value) if type(value) in (int, float) else str(value)
 
 
-def _method(arm: Arm) -> str:
-    return "consistency" if arm.config.consistency else "supervised"
-
-
 def _against(
     axes: Axes, study: Study, setting: str, measure: Callable[[Arm], Estimate | None], hollow: bool = False
 ) -> None:
     """A line a method. An arm that does not vary the setting is a level across the panel."""
-    lines: dict[str, dict[float | str, Estimate]] = {}
+    lines: dict[tuple[str, str], dict[float | str, Estimate]] = {}
     for arm in study.arms.values():
         if (estimate := measure(arm)) is None:
             continue
+        colour = method_colour(arm.config)
         if setting in arm.settings:
-            lines.setdefault(_method(arm), {})[_place(arm, setting)] = estimate
+            lines.setdefault((colour, method_name(arm.config)), {})[_place(arm, setting)] = estimate
         else:
-            colour = METHOD_COLOURS[_method(arm)]
             axes.axhline(estimate.value, color=colour, linestyle="--", label=arm.name)
             axes.axhspan(estimate.low, estimate.high, color=colour, alpha=0.12, linewidth=0)
-    for method, points in lines.items():
-        _line(axes, points, METHOD_COLOURS[method], method, hollow)
+    for (colour, method), points in lines.items():
+        _line(axes, points, colour, method, hollow)
 
 
 def _line(
@@ -92,12 +88,7 @@ def _line(
 ) -> None:
     places = list(points)
     values, lows, highs = zip(*points.values(), strict=True)
-    marker = {
-        "marker": "o",
-        "markersize": 5,
-        "markerfacecolor": "white" if hollow else colour,
-        "markeredgecolor": colour,
-    }
+    marker = {"marker": "o", "ms": 5, "mfc": "white" if hollow else colour, "mec": colour}
     sns.lineplot(
         x=places, y=values, color=colour, label=label, legend=False, errorbar=None, ax=axes, **marker
     )
@@ -120,40 +111,25 @@ def difference_figure(study: Study, reference: str | None = None) -> Figure:
     figure = new_figure(1.1 + 0.3 * len(study.arms))
     levels, differences = figure.subplots(1, 2, sharey=True)
     arms = list(study.arms.values())
-    _forest(levels, {arm.name: arm.accuracy() for arm in arms}, study)
-    _forest(
-        differences,
-        {arm.name: arm.over(base) if arm is not base else Estimate(0, 0, 0) for arm in arms},
-        study,
-    )
+    names, configs = list(study.arms), [arm.config for arm in arms]
+    gains = [arm.over(base) if arm is not base else Estimate(0, 0, 0) for arm in arms]
+    forest_plot(levels, names, configs, [arm.accuracy() for arm in arms])
+    forest_plot(differences, names, configs, gains)
     if len(study.seeds) > 1:
         for row, arm in enumerate(arms):
             for axes, values in ((levels, arm.by_seed), (differences, arm.by_seed - base.by_seed)):
                 axes.scatter(values, [row] * len(values), marker="|", color="black", linewidth=0.8, zorder=3)
     differences.axvline(0, color="black", linewidth=0.6)
-    levels.set(title="Pooled over the test crops", xlabel=ACCURACY, ylim=(len(arms) - 0.5, -0.5))
+    levels.set(title="Pooled over the test crops", xlabel=ACCURACY)
     differences.set(title=f"Difference from “{base.name}”", xlabel="points")
     return figure
 
 
-def _forest(axes: Axes, estimates: Mapping[str, Estimate], study: Study) -> None:
-    names = list(estimates)
-    values, lows, highs = zip(*estimates.values(), strict=True)
-    methods = [_method(study.arms[name]) for name in names]
-    sns.scatterplot(
-        x=values, y=names, hue=methods, palette=METHOD_COLOURS, s=36, linewidth=0, legend=False, ax=axes
-    )
-    axes.hlines(names, lows, highs, colors=[METHOD_COLOURS[method] for method in methods])
-    axes.grid(axis="y", color="0.92")
-    axes.set_axisbelow(True)
-
-
 def benchmark_figure(study: Study, paper: Reported | None = None) -> Figure:
     """Accuracy on each benchmark, with a bar for each arm."""
-    sets = study.test_sets
-    ours = [
-        (name, arm.name, *arm.accuracy(crops)) for arm in study.arms.values() for name, crops in sets.items()
-    ]
+    sets = study.reference.scores
+    ours = [(name, arm.name, *arm.scores[name].accuracy) for arm in study.arms.values() for name in sets]
+    colours = distinct_colours({name: arm.config for name, arm in study.arms.items()})
     panels = {"Measured here": ours}
     if paper:
         panels[PAPER_TITLE] = [
@@ -166,7 +142,7 @@ def benchmark_figure(study: Study, paper: Reported | None = None) -> Figure:
         figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True
     ):
         table = pd.DataFrame(rows, columns=["set", "arm", "accuracy", "low", "high"])
-        palette = METHOD_COLOURS if set(table["arm"]) <= set(METHOD_COLOURS) else None
+        palette = dict(zip(table["arm"].unique(), sns.color_palette("pastel"), strict=False)) | colours
         sns.barplot(
             table, x="accuracy", y="set", hue="arm", palette=palette, saturation=1, errorbar=None, ax=axes
         )

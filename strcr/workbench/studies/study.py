@@ -13,7 +13,9 @@ from numpy.typing import NDArray
 from strcr.config import Config, check_names
 from strcr.data.folder import POOLED, Data
 from strcr.errors import StrcrError
-from strcr.evaluation.statistics import Estimate, paired_difference, proportion
+from strcr.evaluation.paired import accuracy_gain
+from strcr.evaluation.scoring import Results, Score
+from strcr.evaluation.statistics import Estimate, proportion
 from strcr.hardware import gpus
 from strcr.training.run import Run
 from strcr.training.train import Job
@@ -58,23 +60,25 @@ class Arm:
     def each_seed(self) -> list["Arm"]:
         return [Arm(self.name, self.settings, [run]) for run in self.runs]
 
+    @property
+    def results(self) -> list[Results]:
+        return [run.results for run in self.runs]
+
     @cached_property
-    def correct(self) -> NDArray[np.bool_]:
-        """[seeds, test crops]."""
-        return np.array([[outcome.correct for outcome in run.results.outcomes] for run in self.runs])
+    def scores(self) -> dict[str, Score]:
+        """Of each test set and, last, pooled: means over seeds, with intervals over test crops."""
+        seeds = [results.by_set for results in self.results]
+        return {name: Score.of(name, *(seed[name] for seed in seeds)) for name in seeds[0]}
 
     @property
     def by_seed(self) -> NDArray[np.float64]:
-        return np.asarray(100 * self.correct.mean(1))
+        return np.array([results.pooled.accuracy.value for results in self.results])
 
-    def accuracy(self, crops: NDArray[np.bool_] | slice = slice(None)) -> Estimate:
-        """In percent, averaged over seeds, with an interval over test crops."""
-        correct = self.correct.mean(0)[crops]
-        return proportion(float(correct.sum()), len(correct)).percent()
+    def accuracy(self) -> Estimate:
+        return self.scores[POOLED].accuracy
 
-    def over(self, other: "Arm", crops: NDArray[np.bool_] | slice = slice(None)) -> Estimate:
-        """The difference in accuracy, in points, paired by test crop."""
-        return paired_difference(self.correct.mean(0)[crops], other.correct.mean(0)[crops]).percent()
+    def over(self, other: "Arm", test_set: str = POOLED) -> Estimate:
+        return accuracy_gain(other.results, self.results, test_set)
 
     @property
     def confident_ratio(self) -> float | None:
@@ -129,17 +133,10 @@ class Study:
         runs = [self.notebook.train(start, "warm start") for start in starts if start]
         return Arm("warm start", {}, runs) if runs else None
 
-    @cached_property
-    def test_sets(self) -> dict[str, NDArray[np.bool_]]:
-        """Which test crops belong to each set; last, all of them."""
-        names = [outcome.set for outcome in self.reference.runs[0].results.outcomes]
-        masks = {name: np.array(names) == name for name in dict.fromkeys(names)}
-        return masks | {POOLED: np.ones(len(names), bool)}
-
     @property
     def scope(self) -> str:
         """What the intervals cover."""
-        count = self.reference.correct.shape[1]
+        count = self.reference.scores[POOLED].n
         crops = f"95% intervals are over {count:,} test crops, and paired for differences."
         if len(self.seeds) == 1:
             return f"{crops} With one seed, they leave out seed noise."

@@ -5,9 +5,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from strcr.data.crops import spread
+from strcr.evaluation.paired import accuracy_gain
 from strcr.evaluation.recognizer import Recognizer
 from strcr.evaluation.scoring import evaluate
-from strcr.evaluation.statistics import paired_difference
 from strcr.training.run import Run
 from strcr.workbench.notebook import Notebook
 from strcr.workbench.style import CONSISTENCY, SUPERVISED, new_figure
@@ -89,11 +89,10 @@ class Adaptation:
                 "There are no labeled test crops, so its accuracy is unknown. Training raises confidence "
                 "whether or not the readings are right: look at the crops, or label a few hundred as test/.",
             ]
-        before, after = ([each.correct for each in results.outcomes] for results in self._scores.values())
-        gain = paired_difference(after, before).percent()
+        before, after = self._scores.values()
         return [
-            f"On {len(after):,} test crops, accuracy went from {np.mean(before):.1%} to {np.mean(after):.1%}:"
-            f" {gain.value:+.1f} points (95% interval {gain.low:+.1f} to {gain.high:+.1f}).",
+            f"On {after.pooled.n:,} test crops, accuracy went from {before.pooled.accuracy.value:.1f}% to "
+            f"{after.pooled.accuracy.value:.1f}%: {accuracy_gain([before], [after]).as_points}.",
             changed,
         ]
 

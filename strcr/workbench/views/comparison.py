@@ -9,8 +9,9 @@ from matplotlib.figure import Figure
 
 from strcr.data.folder import POOLED, Data
 from strcr.errors import StrcrError
-from strcr.evaluation.scoring import Outcome
-from strcr.evaluation.statistics import Estimate, paired_difference
+from strcr.evaluation.paired import accuracy_gain
+from strcr.evaluation.scoring import Outcome, Score
+from strcr.evaluation.statistics import Estimate
 from strcr.training.run import Run
 from strcr.workbench.views.gallery import gallery
 from strcr.workbench.views.samples import pick
@@ -18,6 +19,7 @@ from strcr.workbench.views.tiles import Section, Tile, marked, note
 
 FIXED, BROKEN, BOTH_WRONG, BOTH_RIGHT = "fixed", "newly broken", "wrong in both", "right in both"
 _CHANGES = {(False, True): FIXED, (True, False): BROKEN, (False, False): BOTH_WRONG, (True, True): BOTH_RIGHT}
+_VERDICTS = {1: "is more accurate than", -1: "is less accurate than", 0: "cannot be told apart from"}
 
 
 class Pair(NamedTuple):
@@ -35,10 +37,6 @@ def obstacle(first: Run, second: Run) -> str | None:
     return None
 
 
-def describe_difference(difference: Estimate) -> str:
-    return "{:+z.1f} [{:z.1f}, {:z.1f}]".format(*difference)
-
-
 class Comparison:
     def __init__(self, runs: Mapping[str, Run], data: Data) -> None:
         """Two named runs: before, then after."""
@@ -48,30 +46,30 @@ class Comparison:
         self.protocol, self._tests = after.results.protocol, data.tests
         self._size = after.config.image_size
         self.has_images = after.tested_on == {name: test.fingerprint for name, test in data.tests.items()}
-        self.pairs = [
-            Pair(old, new, _CHANGES[old.correct, new.correct])
-            for old, new in zip(before.results.outcomes, after.results.outcomes, strict=True)
-        ]
-        self.by_set: dict[str, list[Pair]] = {}
-        for pair in self.pairs:
-            self.by_set.setdefault(pair.after.set, []).append(pair)
+        self._before, self._after = before.results, after.results
+        self.by_set = {
+            name: [
+                Pair(old, new, _CHANGES[old.correct, new.correct])
+                for old, new in zip(outcomes, after.results.by_set[name], strict=True)
+            ]
+            for name, outcomes in before.results.by_set.items()
+        }
+        self.pairs = self.by_set[POOLED]
+        self.difference = self._gain(POOLED)
 
-    @property
-    def difference(self) -> Estimate:
-        return _difference(self.pairs)
+    def _gain(self, test_set: str) -> Estimate:
+        return accuracy_gain([self._before], [self._after], test_set)
 
     def having(self, change: str) -> list[Pair]:
         return [pair for pair in self.pairs if pair.change == change]
 
     def table(self) -> pd.DataFrame:
         rows = []
-        for name, pairs in [*self.by_set.items(), (POOLED, self.pairs)]:
-            changes = [pair.change for pair in pairs]
-            fixed, broken, right = map(changes.count, (FIXED, BROKEN, BOTH_RIGHT))
-            accuracies = [100 * (right + alone) / len(pairs) for alone in (broken, fixed)]
-            rows.append(
-                [name, len(pairs), *accuracies, fixed, broken, describe_difference(_difference(pairs))]
-            )
+        for name, pairs in self.by_set.items():
+            before, after, changes = zip(*pairs, strict=True)
+            accuracies = [Score.of(name, outcomes).accuracy.value for outcomes in (before, after)]
+            counts = map(changes.count, (FIXED, BROKEN))
+            rows.append([name, len(pairs), *accuracies, *counts, self._gain(name).as_difference])
         scores = [f"{name} (%)" for name in self.names]
         return pd.DataFrame(
             rows, columns=["set", "crops", *scores, FIXED, BROKEN, "difference [95% interval]"]
@@ -97,22 +95,10 @@ class Comparison:
         return gallery([self.section(change, count, seed)])
 
     def findings(self) -> list[str]:
-        difference = self.difference
-        verdict = (
-            "is more accurate than"
-            if difference.low > 0
-            else "is less accurate than"
-            if difference.high < 0
-            else "cannot be told apart from"
-        )
+        verdict = _VERDICTS[self.difference.sign]
         return [
             f"On {len(self.pairs):,} test crops the {self.names[1]} run {verdict} the {self.names[0]} run. "
             f"It fixes {len(self.having(FIXED)):,} crops and newly breaks {len(self.having(BROKEN)):,}, a "
-            f"difference of {describe_difference(difference)} points. The 95% interval is paired over "
+            f"difference of {self.difference.as_difference} points. The 95% interval is paired over "
             "crops, and leaves out seed noise."
         ]
-
-
-def _difference(pairs: Sequence[Pair]) -> Estimate:
-    fixed, broken = ([pair.change == change for pair in pairs] for change in (FIXED, BROKEN))
-    return paired_difference(fixed, broken).percent()  # crops on which the runs agree add nothing

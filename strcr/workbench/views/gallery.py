@@ -28,7 +28,7 @@ def gallery(sections: Sequence[Section], columns: int = 8, beside: bool = False)
     figure = new_figure(1)
     figure.set_layout_engine("none")
     axes = figure.add_axes((0, 0, 1, 1))
-    size = LETTER * _points_per_pixel(width)
+    size = LETTER * 72 * PAGE_WIDTH / width  # in points
     y: float = GAP  # room for control points above the first row
     for heading, tiles in sections:
         if beside:
@@ -50,10 +50,6 @@ def gallery(sections: Sequence[Section], columns: int = 8, beside: bool = False)
     axes.set_axis_off()
     figure.set_figheight(PAGE_WIDTH * y / width)
     return figure
-
-
-def _points_per_pixel(width: float) -> float:
-    return 72 * PAGE_WIDTH / width
 
 
 def _draw(axes: Axes, tile: Tile, x: float, y: float, size: float) -> None:

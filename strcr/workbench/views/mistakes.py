@@ -8,8 +8,7 @@ from matplotlib.figure import Figure
 from rapidfuzz.distance import Levenshtein
 
 from strcr.evaluation.protocols import comparable
-from strcr.evaluation.scoring import Outcome
-from strcr.evaluation.statistics import proportion
+from strcr.evaluation.scoring import Outcome, Score
 from strcr.workbench.style import CONSISTENCY, SUPERVISED, new_figure
 from strcr.workbench.views.comparison import Comparison, Pair
 from strcr.workbench.views.samples import pick
@@ -31,8 +30,7 @@ def accuracy_by_length(comparison: Comparison) -> Figure:
     figure = new_figure(3.4, 6.5)
     scores, counts = figure.subplots(2, sharex=True, height_ratios=[3.5, 1])
     for side, (name, colour) in enumerate(zip(comparison.names, (SUPERVISED, CONSISTENCY), strict=True)):
-        hits = [sum(pair[:2][side].correct for pair in groups[length]) for length in lengths]
-        estimates = [proportion(hit, len(groups[n])).percent() for hit, n in zip(hits, lengths, strict=True)]
+        estimates = [Score.of(name, [pair[:2][side] for pair in groups[n]]).accuracy for n in lengths]
         value, low, high = np.array(estimates).T
         places = np.add(lengths, 0.16 * side - 0.08)
         scores.errorbar(places, value, [value - low, high - value], fmt="o-", color=colour, ms=4, label=name)

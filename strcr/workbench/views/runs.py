@@ -1,25 +1,30 @@
 """The workspace's scored runs beside a reference run."""
 
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 from strcr.data.folder import Data
 from strcr.errors import StrcrError
+from strcr.evaluation.paired import accuracy_gain
 from strcr.training.run import Run, scored_runs
-from strcr.workbench.style import CONSISTENCY, SUPERVISED, new_figure
-from strcr.workbench.views.comparison import Comparison, describe_difference, obstacle
-from strcr.workbench.views.lettering import lettering
+from strcr.workbench.style import method_name, new_figure
+from strcr.workbench.views.comparison import obstacle
+from strcr.workbench.views.forest import forest_plot
 from strcr.workbench.views.tiles import shorten
 
 
 def differing_settings(first: Run, second: Run) -> dict[str, tuple[object, object]]:
-    """Among the settings that affect both runs, and the data that both trained on."""
-    ours, theirs = (
-        run.config.effective_settings()
-        | {f"{role} data": hashed for role, hashed in run.manifest["data"].items()}
-        for run in (first, second)
-    )
+    """Among the settings that affect both runs."""
+    return _differing(first.config.effective_settings(), second.config.effective_settings())
+
+
+def differing_data(first: Run, second: Run) -> dict[str, tuple[object, object]]:
+    """The fingerprints that differ, among the sets that both runs trained on."""
+    differing = _differing(first.manifest["data"], second.manifest["data"])
+    return {f"{role} data": fingerprints for role, fingerprints in differing.items()}
+
+
+def _differing(ours: dict[str, object], theirs: dict[str, object]) -> dict[str, tuple[object, object]]:
     return {name: (value, theirs[name]) for name, value in ours.items() if theirs.get(name, value) != value}
 
 
@@ -39,20 +44,17 @@ class RunList:
                 self.unreadable.append(run.folder.name)
         ranked = sorted(self.accuracies, key=lambda run: -self.accuracies[run])
         self._differences = {
-            run: Comparison({"reference": supervised, "run": run}, data).difference
+            run: accuracy_gain([supervised.results], [run.results])
             for run in ranked
             if not obstacle(supervised, run)
         }
 
     def describe(self, run: Run) -> str:
         """The kind of run, and what sets it apart from the twin of its kind."""
-        kind = "consistency" if run.config.consistency else "supervised"
         twin = self._consistency if run.config.consistency else self.reference
-        changes = [
-            f"other {name}" if name.endswith(" data") else f"{name}={value}"
-            for name, (_, value) in differing_settings(twin, run).items()
-        ]
-        return shorten(", ".join([kind, *changes]), 70)
+        settings = [f"{name}={value}" for name, (_, value) in differing_settings(twin, run).items()]
+        data = [f"other {name}" for name in differing_data(twin, run)]
+        return shorten(", ".join([method_name(run.config), *settings, *data]), 70)
 
     def table(self) -> pd.DataFrame:
         rows = [
@@ -60,7 +62,7 @@ class RunList:
                 self.describe(run),
                 run.folder.name,
                 self.accuracies[run],
-                "reference" if run == self.reference else describe_difference(difference),
+                "reference" if run == self.reference else difference.as_difference,
             )
             for run, difference in self._differences.items()
         ]
@@ -70,27 +72,20 @@ class RunList:
         runs = {run: difference for run, difference in self._differences.items() if run != self.reference}
         figure = new_figure(0.9 + 0.26 * len(runs), 7.5)
         axes = figure.subplots()
-        for place, (run, (value, low, high)) in enumerate(runs.items()):
-            colour = CONSISTENCY if run.config.consistency else SUPERVISED
-            axes.plot([low, high], [place, place], color=colour)
-            axes.plot(value, place, "o", color=colour, markersize=5)
-        names = [lettering(self.describe(run)) for run in runs]
-        axes.set_yticks(np.arange(len(runs)), [name["text"] for name in names])
-        for label, name in zip(axes.get_yticklabels(), names, strict=True):
-            label.set(**name)
+        forest_plot(axes, list(map(self.describe, runs)), [run.config for run in runs], list(runs.values()))
         axes.axvline(0, color="0.3", linewidth=0.7, linestyle="--")
-        axes.set(xlabel="accuracy minus the supervised twin's (points)", ylim=(len(runs) - 0.4, -0.6))
+        axes.set(xlabel="accuracy minus the supervised twin's (points)")
         return figure
 
     def findings(self) -> list[str]:
         best = next(iter(self._differences))
-        others = [difference for run, difference in self._differences.items() if run != self.reference]
-        above, below = sum(each.low > 0 for each in others), sum(each.high < 0 for each in others)
+        signs = [difference.sign for run, difference in self._differences.items() if run != self.reference]
+        above, below, unresolved = map(signs.count, (1, -1, 0))
         findings = [
             f"{len(self._differences)} runs share this notebook's test sets and protocol. The highest "
             f"accuracy, {self.accuracies[best]:.1f}%, is that of {best.folder.name} ({self.describe(best)}).",
             f"The supervised twin scores {self.accuracies[self.reference]:.1f}%. Other runs above it: "
-            f"{above}; below it: {below}; not resolved: {len(others) - above - below}. The 95% intervals are "
+            f"{above}; below it: {below}; not resolved: {unresolved}. The 95% intervals are "
             "paired over test crops. They leave out seed noise and the number of comparisons.",
         ]
         left_out = {

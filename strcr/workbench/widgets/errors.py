@@ -68,7 +68,8 @@ def error_browser(comparison: Comparison, simulated: bool) -> Panel:
         **{change: (change,) for change in (FIXED, BROKEN, BOTH_WRONG, BOTH_RIGHT)},
         "all": (FIXED, BROKEN, BOTH_WRONG, BOTH_RIGHT),
     }
-    sets = [("all sets", tuple(comparison.by_set)), *((name, (name,)) for name in comparison.by_set)]
+    *names, _pooled = comparison.by_set
+    sets = [("all sets", tuple(names)), *((name, (name,)) for name in names)]
     filters = {
         "changes": ipywidgets.Dropdown(options=outcomes, description="Outcome"),
         "test_sets": ipywidgets.Dropdown(options=sets, description="Set"),

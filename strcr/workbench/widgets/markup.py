@@ -1,6 +1,5 @@
 """Tiles as HTML. Small inline images redraw in milliseconds, where a figure takes a second."""
 
-import base64
 import io
 from collections.abc import Sequence
 
@@ -8,7 +7,7 @@ import pandas as pd
 from PIL import Image
 
 from strcr.workbench import tables
-from strcr.workbench.style import ACCENT, text
+from strcr.workbench.style import ACCENT, data_url, text
 from strcr.workbench.views.tiles import Line, Section, Tile
 
 
@@ -34,7 +33,7 @@ def sections(parts: Sequence[Section], zoom: float = 1.4) -> str:
 def _tile(tile: Tile, width: int) -> str:
     png = io.BytesIO()
     Image.fromarray(tile.image).save(png, "png", compress_level=1)
-    source = "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()
+    source = data_url("image/png", png.getvalue())
     return (
         f'<div style="width:{width}px;position:relative;font:13px/1.3 monospace;text-align:center">'
         f'<img src="{source}" alt="crop" style="display:block;width:100%;outline:1px solid #8884">'

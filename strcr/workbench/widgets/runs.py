@@ -5,7 +5,7 @@ import pandas as pd
 
 from strcr.training.run import Run
 from strcr.workbench.views.comparison import BROKEN, FIXED, Comparison, obstacle
-from strcr.workbench.views.runs import RunList, differing_settings
+from strcr.workbench.views.runs import RunList, differing_data, differing_settings
 from strcr.workbench.widgets import markup
 from strcr.workbench.widgets.panel import Panel
 
@@ -15,12 +15,12 @@ SHOWN = 6  # fixed crops, and as many broken ones
 def run_browser(runs: RunList) -> Panel:
     def render(first: Run, second: Run) -> str:
         named = {"first": first, "second": second}
-        settings = [(name, *map(str, values)) for name, values in differing_settings(first, second).items()]
+        differing = differing_settings(first, second) | differing_data(first, second)
         rows = [
             ("folder", *(run.folder.name for run in named.values())),
             ("data", *("simulated" if run.simulated else "real" for run in named.values())),
             ("accuracy (%)", *(f"{runs.accuracies[run]:.1f}" for run in named.values())),
-            *settings,
+            *((name, *map(str, values)) for name, values in differing.items()),
         ]
         overview = markup.table(pd.DataFrame(rows, columns=["", *named]))
         if first == second:
@@ -32,12 +32,8 @@ def run_browser(runs: RunList) -> Panel:
         if not comparison.has_images:
             return overview + scores + markup.paragraph("To see crops, set `data` to the data of these runs.")
         crops = markup.sections([comparison.section(change, SHOWN, seed=0) for change in (FIXED, BROKEN)])
-        return (
-            overview
-            + scores
-            + crops
-            + markup.paragraph("Under each: the label, the first reading, the second.")
-        )
+        key = markup.paragraph("Under each: the label, the first reading, the second.")
+        return overview + scores + crops + key
 
     options = [
         (
