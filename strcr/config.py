@@ -50,7 +50,7 @@ AnyCase = BeforeValidator(_fold_case)
 Augmentation = Annotated[Literal["none", "weak", "strong"], AnyCase]
 Optimizer = Annotated[Literal["adamw", "adadelta", "muon"], AnyCase]
 Schedule = Annotated[Literal["one_cycle", "linear", "constant"], AnyCase]
-Protocol = Annotated[Literal["auto", "36", "62", "94", "exact"], AnyCase]
+Protocol = Annotated[Literal["auto", "36", "62", "94", "letters", "exact"], AnyCase]
 Precision = Annotated[Literal["auto", "bf16", "fp32"], AnyCase]
 
 _STRICT = ConfigDict(
@@ -190,7 +190,7 @@ class Recipe:
     validations: Positive = 125
     """Times that a run is scored on the validation set. The best of them is kept."""
     protocol: Protocol = "auto"
-    """How readings are scored. `auto` is 36 for a Latin charset, otherwise exact."""
+    """How readings are scored. `auto` is 36, letters or exact: the first that suits the charset."""
     precision: Precision = "auto"
     """`auto` is bf16 where the hardware has it."""
     tag: str = ""

@@ -69,7 +69,7 @@ class Run:
             raise StrcrError(f"{self.folder} has no scores: its data has no test set. See `strcr eval`.")
         protocol = self._json(RESULTS)["protocol"]
         lines = (self.folder / READINGS).read_bytes().splitlines()
-        return Results(protocol, [Outcome(**json.loads(line)) for line in lines])
+        return Results(protocol, [Outcome(**json.loads(line)) for line in lines]).rescored()
 
     def claim(
         self, identity: str, config: Config, fingerprints: dict[str, str], hardware: Hardware, processes: int

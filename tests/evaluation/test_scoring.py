@@ -1,5 +1,9 @@
+import json
 import math
+import shutil
 import string
+import unicodedata
+from pathlib import Path
 
 import pytest
 from conftest import png, write_lmdb
@@ -7,14 +11,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tiny import CPU, lively_model, pixels
 
-from strcr import Recognizer
+from strcr import Recognizer, Run
+from strcr.cli import main
 from strcr.data import crops
 from strcr.data.lmdb_set import LmdbSet
 from strcr.evaluation.protocols import normalise, resolve_protocol, similarity
 from strcr.evaluation.scoring import Outcome, Results, evaluate
 from strcr.evaluation.statistics import bounded_mean, paired_difference, proportion
 
-PROTOCOLS = ["36", "62", "94", "exact"]
+PROTOCOLS = ["36", "62", "94", "letters", "exact"]
 
 
 def edit_distance(first, second):
@@ -30,9 +35,9 @@ def edit_distance(first, second):
     ("label", "text", "right_under"),
     [
         ("Hello", "Hello", PROTOCOLS),
-        ("Hello", "hELLO", ["36"]),
-        ("it's", "its", ["36", "62"]),
-        ("NEW YORK", "NEWYORK", ["36", "62", "94"]),
+        ("Hello", "hELLO", ["36", "letters"]),
+        ("it's", "its", ["36", "62", "letters"]),
+        ("NEW YORK", "NEWYORK", ["36", "62", "94", "letters"]),
         ("Café", "Cafe", ["36", "62", "94"]),
         ("Café", "Cafe\N{COMBINING ACUTE ACCENT}", PROTOCOLS),
         ("10", "1O", []),
@@ -42,6 +47,21 @@ def edit_distance(first, second):
         ("東京", "大阪", []),
         ("東京", "", []),
         ("&", "?", []),
+        ("Łódź", "Lodz", ["36", "62", "94"]),
+        ("Søren", "Soren", ["36", "62", "94"]),
+        ("Đông", "dong", ["36"]),
+        ("Đông", "ong", []),
+        ("Straße", "Strasse", ["36", "62", "94"]),
+        ("Straße", "Strae", []),
+        ("bạn", "bán", ["36", "62", "94"]),
+        ("Bạn!", "bạn", ["36", "letters"]),
+        ("Oʻzbek", "O'zbek", ["36", "62"]),
+        ("京A12345", "A12345", []),
+        ("京A12345", "沪A12345", []),
+        ("京A12345", "京A12345", PROTOCOLS),
+        ("A١٢", "A", []),
+        ("ΟΔΟΣ", "οδος", ["letters"]),
+        ("कि", "का", []),
     ],
 )
 def test_protocols_decide_what_counts_as_right(label, text, right_under):
@@ -53,10 +73,31 @@ def test_a_protocol_keeps_as_many_characters_as_its_name_says(protocol):
     assert len(set(normalise(string.printable, protocol))) == int(protocol)
 
 
-def test_auto_protocol_is_36_for_latin_and_exact_for_other_scripts():
-    assert resolve_protocol("auto", string.ascii_letters + "é1!") == "36"
-    assert resolve_protocol("auto", "abcж") == resolve_protocol("auto", "東京") == "exact"
-    assert resolve_protocol("94", "ж") == "94"
+def test_latin_letters_without_a_decomposition_are_spelled_in_ascii():
+    assert normalise("ÆæŒœÞþÐðıĦħŦŋƏƒɓǾẞ", "62") == "AEaeOEoeTHthDdiHhTnEfbOSS"
+
+
+def test_no_protocol_overlooks_a_missing_letter():
+    letters = [c for c in map(chr, range(0x3000)) if unicodedata.category(c) in ("Lu", "Ll", "Lo")]
+    overlooked = [c for c in letters for name in PROTOCOLS if similarity(f"x{c}", "x", name) == 1]
+    assert overlooked == []
+
+
+@pytest.mark.parametrize(
+    ("extra", "protocol"),
+    [
+        ("1!€²", "36"),
+        ("äöüß", "letters"),
+        ("ạá", "letters"),
+        ("\N{COMBINING DOT BELOW}", "letters"),
+        ("ж", "exact"),
+        ("é京", "exact"),
+        ("١٢", "exact"),
+    ],
+)
+def test_auto_keeps_the_letters_of_the_charset(extra, protocol):
+    assert resolve_protocol("auto", string.ascii_letters + extra) == protocol
+    assert resolve_protocol("94", extra) == "94"
 
 
 @given(st.text("abc1", min_size=1, max_size=8), st.text("abc1", max_size=8), st.sampled_from(PROTOCOLS))
@@ -130,3 +171,81 @@ def test_corrupt_missing_and_over_long_crops_stay_in_the_denominator(tmp_path, m
     assert (results.pooled.n, results.pooled.unreadable) == (7, 3)
     assert results.pooled.accuracy.value == pytest.approx(200 / 7)
     assert "3 unreadable" in str(results)
+
+
+def results_of(*readings):
+    outcomes = [
+        Outcome("set", crop, label, text, 1, similarity(label, text, "36"), *problem or [None])
+        for crop, (label, text, *problem) in enumerate(readings)
+    ]
+    return Results("36", outcomes)
+
+
+def test_exact_match_and_character_error_rate_see_what_the_protocol_ignores():
+    results = results_of(
+        ("SOAP 50.90", "SOAP-50.90"), ("Cafe\N{COMBINING ACUTE ACCENT}", "Café"), ("ab", "AB")
+    )
+    for score in (results.as_json()["pooled"], results.as_json()["sets"]["set"]):
+        figures = score["accuracy"], score["exact_match"], score["character_error_rate"]
+        assert figures == pytest.approx((100, 100 / 3, 100 * 3 / 16))
+    header, _, pooled, _ = str(results).splitlines()
+    assert "exact match %   CER %" in header
+    assert pooled.split()[4:6] == ["33.3", "18.8"]
+
+
+@given(st.lists(st.tuples(st.text("aA -", min_size=1, max_size=5), st.text("aA -", max_size=9)), min_size=1))
+def test_character_error_rate_is_total_edits_over_total_label_length(readings):
+    pooled = results_of(*readings).pooled
+    edits = [edit_distance(*reading) for reading in readings]
+    length = sum(len(label) for label, _ in readings)
+    assert pooled.character_error_rate == pytest.approx(100 * sum(edits) / length)
+    assert pooled.exact_match.value == pytest.approx(100 * edits.count(0) / len(edits))
+    assert pooled.exact_match.value <= pooled.accuracy.value
+
+
+def test_a_reading_with_a_problem_is_wrong_in_every_score():
+    pooled = results_of(("word", "word", "never ends"), ("", "", "corrupt image")).pooled
+    assert pooled.accuracy.value == pooled.exact_match.value == pooled.one_minus_ned.value == 0
+    assert pooled.character_error_rate == 100
+
+
+@pytest.mark.parametrize("stored", ["format1", "format2"])
+def test_stored_runs_get_the_new_scores_and_todays_rule(stored, tmp_path):
+    folder = shutil.copytree(Path(__file__).parents[1] / "stored" / stored / "finished", tmp_path / "run")
+    lines = [json.loads(line) for line in (folder / "readings.jsonl").read_text().splitlines()]
+    edits = sum(edit_distance(line["label"], line["text"]) for line in lines)
+    length = sum(len(line["label"]) for line in lines)
+    assert Run(folder).results.pooled.character_error_rate == pytest.approx(100 * edits / length)
+    lines[0] |= {"label": "Đông", "text": "ong", "similarity": 1.0}
+    (folder / "readings.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+    assert Run(folder).results.outcomes[0].similarity == 0.75
+
+
+@pytest.mark.parametrize("order", [["part", "whole"], ["whole", "part"]])
+def test_a_crop_of_two_sets_is_pooled_once_from_the_larger(order, tmp_path):
+    first, second, third, other = map(png, pixels(4))
+    write_lmdb(tmp_path / "whole", [first, first, second, third, b"corrupt"], ["a", "a", "Of", "c", "d"])
+    write_lmdb(tmp_path / "part", [second, first, other, b"broken"], ["OF", "A", "a", "e"])
+    results = evaluate(Recognizer(lively_model(), CPU), {name: LmdbSet(tmp_path / name) for name in order})
+    assert {score.name: score.n for score in results.sets} == {"whole": 5, "part": 4}
+    assert [(each.set, each.label) for each in results.outcomes if each.repeated] == [
+        ("part", "OF"),
+        ("part", "A"),
+    ]
+    assert (results.pooled.n, results.as_json()["repeated"]) == (7, 2)
+    assert "leaves out 2 that another set has too" in str(results)
+
+
+def test_interrupted_readings_are_absent_and_do_not_block_the_rerun(tmp_path, monkeypatch):
+    def interrupted(_results, file):
+        file.write(b"{}\n")
+        raise KeyboardInterrupt
+
+    folder, readings = write_lmdb(tmp_path / "set", list(map(png, pixels(2))), ["a", "b"]), tmp_path / "out"
+    command = ["eval", str(folder), "--readings", str(readings)]
+    with monkeypatch.context() as patch:
+        patch.setattr(Results, "write_readings", interrupted)
+        assert main(command) == 130
+    assert not readings.exists()
+    assert main(command) == 0
+    assert len(readings.read_text().splitlines()) == 2
