@@ -16,7 +16,7 @@ from strcr import config as configs
 from strcr import progress
 from strcr.config import Config
 from strcr.data.folder import Data
-from strcr.storage import reports_folder
+from strcr.storage import atomic_write, reports_folder
 from strcr.training.run import Run
 from strcr.training.train import train
 from strcr.workbench import live, tables
@@ -78,15 +78,17 @@ class Notebook:
         return self.train(consistency.supervised_twin(), "supervised"), self.train(consistency, "consistency")
 
     def figure(self, figure: Figure, name: str, caption: str) -> None:
-        self._stamped(figure).savefig(self._path(f"{name}.pdf"), bbox_inches="tight", dpi=200)
+        with atomic_write(self._path(f"{name}.pdf")) as file:
+            self._stamped(figure).savefig(file, format="pdf", bbox_inches="tight", dpi=200)
         self._show(f"{_image(figure, caption, dpi=150)}<p>{text(self._marked(caption))}</p>", "figure")
 
     def table(self, table: pd.DataFrame, name: str, caption: str) -> None:
         """The table's index is not shown."""
         caption = self._marked(caption)
         saved = table.assign(data="simulated") if self.simulated else table
-        self._path(f"{name}.csv").write_text(tables.to_csv(saved), encoding="utf-8")
-        self._path(f"{name}.tex").write_text(tables.to_latex(table, caption), encoding="utf-8")
+        for suffix, content in {"csv": tables.to_csv(saved), "tex": tables.to_latex(table, caption)}.items():
+            with atomic_write(self._path(f"{name}.{suffix}")) as file:
+                file.write(content.encode())
         self._show(f"<p>{text(caption)}</p>{tables.to_html(table)}", "table")
 
     def finding(self, *paragraphs: str) -> None:

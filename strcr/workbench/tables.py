@@ -2,10 +2,12 @@
 
 import pandas as pd
 
+from strcr.evaluation.scoring import Score
 from strcr.evaluation.spreadsheet import as_text
 from strcr.workbench.style import text
 
 SHORT_CELL = 24  # characters
+WHOLE_TEXT_KEY = "Exact match and character error rate (CER) are of the whole text."
 
 _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -21,6 +23,12 @@ _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "−": "$-$",
     "–": "--",
 }
+
+
+def whole_text_columns(score: Score, prefix: str = "", suffix: str = "") -> dict[str, float]:
+    """What every table shows beside the protocol's accuracy."""
+    figures = {"exact match": score.exact_match.value, "CER": score.character_error_rate}
+    return {f"{prefix}{name}{suffix}": value for name, value in figures.items()}
 
 
 def _cells(table: pd.DataFrame) -> list[list[str]]:

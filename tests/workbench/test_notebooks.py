@@ -97,7 +97,14 @@ def test_notebook_runs_and_saves_what_it_shows(name, project, tmp_path):
     if name in ARMS:
         benchmarks = rows(saved / "benchmarks.csv")
         assert len(benchmarks) == ARMS[name]
-        assert list(benchmarks[0]) == ["arm", f"{HOSTILE} (6)", "signs (24)", "pooled (30)"]
+        assert list(benchmarks[0]) == [
+            "arm",
+            f"{HOSTILE} (6)",
+            "signs (24)",
+            "pooled (30)",
+            "pooled exact match",
+            "pooled CER",
+        ]
         claims = rows(saved / "claims.csv")
         assert {claim["verdict"] for claim in claims} <= {"supported", "contradicted", "not resolved"}
         assert not any("needs the arm" in claim["comparison"] for claim in claims)
@@ -119,10 +126,10 @@ def test_own_data_goes_from_photos_to_an_exported_model_without_labels(tmp_path,
 
 def test_train_takes_one_seed_or_several(project, tmp_path):
     execute("train", tmp_path, data="data", seeds="1,0")
-    table = rows(project / "reports/train/benchmarks.csv")[-2:]
-    assert [row["set"] for row in table] == ["pooled, seed 1", "pooled, seed 0"]
+    table = rows(project / "reports/train/benchmarks.csv")[-4:]
+    assert [row["set"] for row in table] == ["pooled, seed 1"] * 2 + ["pooled, seed 0"] * 2
     execute("train", tmp_path, data="data", seed=1)
-    assert rows(project / "reports/train/benchmarks.csv")[-1] == table[0] | {"set": "pooled"}
+    assert rows(project / "reports/train/benchmarks.csv")[-1] == table[1] | {"set": "pooled"}
 
 
 def test_typed_parameters_and_the_same_runs_from_either_folder(tmp_path):

@@ -1,6 +1,8 @@
 import csv
 import io
 import itertools
+import os
+from contextlib import contextmanager
 
 import nbformat
 import pandas as pd
@@ -10,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from nbformat import v4
 
+from strcr import workbench as wb
 from strcr.errors import StrcrError
 from strcr.workbench import tables
 from strcr.workbench.reports.build import build_reports
@@ -95,3 +98,40 @@ def test_no_csv_cell_is_a_formula_and_numbers_stay_numbers(label):
     assert not row["label"].lstrip().startswith(tuple("=+-@"))
     assert row["label"] in (label, f"'{label}")
     assert row["points"] == "-1.25"
+
+
+def test_a_setting_is_a_parameter_without_a_warning(tmp_path, caplog, capfd):
+    declared = v4.new_code_cell("preset = 'auto'", metadata={"tags": ["parameters"]})
+    used = v4.new_code_cell("import os; print(preset, steps, os.environ['STRCR_REPORTS'])")
+    nbformat.write(v4.new_notebook(cells=[declared, used]), tmp_path / "a.ipynb")
+    [report] = build_reports([tmp_path / "a.ipynb"], tmp_path, {"steps": "40"})
+    assert f"<pre>auto 40 {tmp_path}" in report.read_text()
+    assert "unknown parameter" not in caplog.text + capfd.readouterr().err
+    assert "STRCR_REPORTS" not in os.environ
+
+
+@contextmanager
+def full_disk():
+    """No file can grow past 20 bytes."""
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (20, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+@pytest.mark.parametrize("output", ["report", "figure", "table"])
+def test_a_failed_write_leaves_the_earlier_output(output, tmp_path):
+    notebook, source = wb.Notebook("out", "smoke"), executed_notebook(tmp_path / "a.ipynb")
+    write = {
+        "report": lambda: list(build_reports([source], notebook.folder, {})),
+        "figure": lambda: notebook.figure(new_figure(1), "figure", "A figure."),
+        "table": lambda: notebook.table(pd.DataFrame({"number": range(20)}), "table", "A table."),
+    }[output]
+    write()
+    earlier = {path: path.read_bytes() for path in notebook.folder.iterdir()}
+    with pytest.raises(OSError, match="too large"), full_disk():
+        write()
+    assert earlier and {path: path.read_bytes() for path in earlier} == earlier

@@ -1,13 +1,16 @@
 import re
 from pathlib import Path
 
+import pandas as pd
 import pytest
+from conftest import words, write_lmdb
 from hypothesis import given
 from hypothesis import strategies as st
 
 from strcr import workbench as wb
 from strcr.errors import StrcrError
 from strcr.evaluation.statistics import Estimate, proportion, unpaired_difference
+from strcr.workbench import views
 from strcr.workbench.studies.claims import judge, verdict
 
 
@@ -76,3 +79,35 @@ def test_the_seventh_ablation_of_the_docs_runs(home):
     assert len(code.strip().splitlines()) <= 12
     exec(code.replace('"auto"', '"smoke"'), {})
     assert {path.name for path in (home / "reports" / "ablate_ema").iterdir()} >= {"ema.pdf", "claims.csv"}
+
+
+def test_arms_that_would_be_scored_by_different_rules_are_refused_before_training(home):
+    notebook = wb.Notebook("study", "smoke")
+    with pytest.raises(StrcrError, match="'plain' under 36, 'German' under letters"):
+        wb.Study(notebook, {"plain": {}, "German": {"charset": notebook.config.charset + "äöüß"}})
+    assert not home.exists()
+
+
+def test_every_table_pools_a_crop_once_and_has_exact_match_and_character_error_rate(home, data_folder):
+    images, labels = words(13, 24)  # those of the set `signs`
+    write_lmdb(data_folder / "test" / "subset", images[:10], [label.swapcase() for label in labels[:10]])
+    notebook = wb.Notebook("study", "smoke", data_folder)
+    study = wb.Study(notebook, wb.SUPERVISED | {"consistency": {"consistency": True}}, [0, 1])
+    errors = [
+        sum(run.results.pooled.character_error_rate for run in arm.runs) / 2 for arm in study.arms.values()
+    ]
+    assert "leaves out 10" in study.scope and "over 30 test crops" in study.scope
+
+    wb.show_results(study)
+    benchmarks, summary = (pd.read_csv(notebook.folder / f"{name}.csv") for name in ("benchmarks", "summary"))
+    assert list(benchmarks)[3:] == ["subset (10)", "pooled (30)", "pooled exact match", "pooled CER"]
+    assert "exact match" in summary and list(summary["CER"]) == pytest.approx(errors, rel=1e-5)
+
+    wb.show_benchmarks(study)
+    pooled = pd.read_csv(notebook.folder / "benchmarks.csv").query("set == 'pooled'")
+    assert list(pooled["n"]) == [30, 30]
+    assert "exact match" in pooled and list(pooled["CER"]) == pytest.approx(errors, rel=1e-5)
+
+    comparison = views.Comparison({name: arm.runs[0] for name, arm in study.arms.items()}, notebook.data)
+    assert list(comparison.table()["crops"]) == [6, 24, 10, 30]
+    assert "leaves out 10" in comparison.findings()[-1]

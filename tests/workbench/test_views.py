@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from matplotlib.text import Text
 
 import strcr
+from strcr import workbench as wb
 from strcr.data.crops import Crops
 from strcr.data.folder import Data
 from strcr.evaluation.protocols import similarity
@@ -61,6 +62,9 @@ def scripted(folder, readings, protocol="36", data="same"):
         ("its", "i't-z", "36", "i't-[z]"),
         ("strasse", "Straße", "36", "Straße"),
         ("cafes", "cafe\N{COMBINING ACUTE ACCENT}", "36", "café[_]"),
+        ("Łódź", "odz", "36", "[_]odz"),
+        ("京A1", "A1", "36", "[_]A1"),
+        ("Bạn", "bán", "letters", "b[á]n"),
         ("ab", "", "36", "[_][_]"),
         ("北京", "北x", "36", "北[x]"),
     ],
@@ -71,7 +75,9 @@ def test_wrong_characters_follow_the_alignment(label, text, protocol, expected):
 
 
 @given(
-    st.text("aAé1 -ß北", max_size=5), st.text("aAé1 -ß北", max_size=5), st.sampled_from(["36", "94", "exact"])
+    st.text("aAé1 -ß北", max_size=5),
+    st.text("aAé1 -ß北", max_size=5),
+    st.sampled_from(["36", "94", "letters", "exact"]),
 )
 def test_something_is_red_exactly_when_the_reading_is_wrong(label, text, protocol):
     has_red = any(span.colour == WRONG for span in marked(label, text, protocol))
@@ -141,7 +147,10 @@ def test_a_comparison_counts_what_changed(tmp_path):
         "new": scripted(tmp_path / "new", zip(labels, ["cat", "cot", "dag", "bid", "FISH"], strict=True)),
     }
     comparison = views.Comparison(runs, Data(strcr.preset("smoke")))
-    assert comparison.table().iloc[-1].tolist()[:6] == ["pooled", 5, 40, 60, 2, 1]
+    assert comparison.table().iloc[-1].tolist()[:10] == pytest.approx(
+        ["pooled", 5, 40, 20, 100 * 4 / 17, 60, 40, 100 * 5 / 17, 2, 1]
+    )
+    assert list(comparison.table())[2:5] == ["old (%)", "old exact match (%)", "old CER (%)"]
     assert comparison.difference.value == pytest.approx(20)
     assert "cannot be told apart" in comparison.findings()[0]
     assert views.confusions(comparison).to_numpy().tolist() == [["c", "e", 2, 0], ["o", "a", 0, 1]]
@@ -225,7 +234,25 @@ def test_the_run_list_ranks_comparable_runs_and_accounts_for_the_rest(tmp_path):
     (damaged.folder / "results.json").write_text("{")
     runs = views.RunList(*pair, Data(config), newest=10)
     assert set(runs.table()["run"]) == {"supervised", "consistency", f"consistency, tag={HOSTILE}北"}
+    assert list(runs.table())[2:5] == ["accuracy (%)", "exact match (%)", "CER (%)"]
     assert any(HOSTILE in text for text in drawn_text(runs.figure()))
     assert "1 scored on other test sets" in runs.findings()[-1]
     assert f"1 unreadable ({damaged.folder.name})" in runs.findings()[-1]
     assert "3 older" in views.RunList(*pair, Data(config), newest=0).findings()[-1]
+
+
+def test_a_run_that_pooled_crops_twice_is_not_compared_with_one_that_did_not(tmp_path):
+    runs = {name: scripted(tmp_path / name, [("x", "x")] * 2) for name in ("earlier", "later")}
+    kept, again = Run(tmp_path / "later").results.outcomes
+    runs["later"].save_results(Results("36", [kept, again._replace(repeated=True)]), {"set": "same"})
+    with pytest.raises(strcr.StrcrError, match="earlier pooled some crops twice"):
+        views.Comparison(runs, Data(strcr.preset("smoke")))
+
+
+def test_adaptation_scores_both_models_under_the_runs_protocol(data_folder):
+    start = strcr.train(strcr.preset("smoke", data=data_folder).supervised_twin())
+    settings = {"start_from": str(start.folder), "warm_steps": 0, "charset": start.config.charset + "ạá"}
+    notebook = wb.Notebook("own", "smoke", data_folder, settings)
+    adaptation = views.Adaptation(notebook, notebook.train(notebook.config, "adapted"))
+    assert [results.protocol for results in adaptation._scores.values()] == ["letters", "letters"]
+    assert list(adaptation.table())[2:] == ["test accuracy", "exact match", "CER"]

@@ -145,3 +145,5 @@ def test_the_run_browser_pairs_only_runs_with_the_same_test_sets(lab):
     assert "cannot be compared: they were scored on different test sets" in shown(panel)
     assert "simulated" in shown(panel) and HOSTILE in shown(panel)
     assert "test crops" not in shown(panel)
+    errors = [f"{run.results.pooled.character_error_rate:.1f}" for run in (lab.runs.reference, lab.simulated)]
+    assert "exact match (%)" in shown(panel) and f"CER (%){''.join(errors)}" in shown(panel)

@@ -11,10 +11,12 @@ import nbformat
 import papermill
 import traitlets.config
 import zmq
+from papermill.iorw import load_notebook_node
+from papermill.parameterize import parameterize_notebook
 
 from strcr.config import Config, check_names
 from strcr.errors import StrcrError
-from strcr.storage import reports_folder
+from strcr.storage import atomic_write, reports_folder
 from strcr.workbench.parameters import assigned_names
 from strcr.workbench.reports.page import Abstract, page, read_abstract, report
 from strcr.workbench.style import text
@@ -34,10 +36,8 @@ def build_reports(sources: Sequence[Path], out: Path | None, parameters: Mapping
     folder.mkdir(parents=True, exist_ok=True)
     for source, notebook in notebooks.items():
         given = {name: value for name, value in parameters.items() if name in taken[source]}
-        executed = (
-            notebook if _is_executed(notebook) and not given else _execute(source, notebook, given, folder)
-        )
-        targets[source].write_text(report(executed, source), encoding="utf-8")
+        executed = notebook if _is_executed(notebook) and not given else _execute(source, given, folder)
+        _write_page(targets[source], report(executed, source))
         _write_index(folder)
         yield targets[source]
     if len(notebooks) > 1:
@@ -76,18 +76,18 @@ def _is_executed(notebook: nbformat.NotebookNode) -> bool:
     return bool(execution.get("end_time")) and not execution.get("exception") and in_order
 
 
-def _execute(
-    source: Path, notebook: nbformat.NotebookNode, given: dict[str, str], folder: Path
-) -> nbformat.NotebookNode:
+def _execute(source: Path, given: dict[str, str], folder: Path) -> nbformat.NotebookNode:
     print(f"Executing {source}", file=sys.stderr)
+    notebook = load_notebook_node(str(source))
     # papermill replaces the parameters of an earlier execution, so carry over those that are not given again.
-    earlier = notebook.metadata.get("papermill", {}).get("parameters", {})
+    if parameters := {**notebook.metadata.papermill.get("parameters", {}), **given}:
+        # execute_notebook would do this too, but would call every setting an unknown parameter.
+        notebook = parameterize_notebook(notebook, parameters, kernel_name="python3", language="python")
     with _reports_go_to(folder):
         try:
             executed: nbformat.NotebookNode = papermill.execute_notebook(
-                source,
-                None,
-                {**earlier, **given},
+                notebook,
+                output_path=None,
                 kernel_name="python3",
                 language="python",
                 progress_bar=False,
@@ -119,4 +119,9 @@ def _write_index(folder: Path) -> None:
         if path.name != INDEX and (abstract := read_abstract(path))
     ]
     index = page(Abstract("Reports", ""), "\n".join(["<h1>Reports</h1>", *entries]))
-    (folder / INDEX).write_text(index, encoding="utf-8")
+    _write_page(folder / INDEX, index)
+
+
+def _write_page(path: Path, markup: str) -> None:
+    with atomic_write(path) as file:
+        file.write(markup.encode())

@@ -14,6 +14,7 @@ from strcr.config import Config, check_names
 from strcr.data.folder import POOLED, Data
 from strcr.errors import StrcrError
 from strcr.evaluation.paired import accuracy_gain
+from strcr.evaluation.protocols import resolve_protocol
 from strcr.evaluation.scoring import Results, Score
 from strcr.evaluation.statistics import Estimate, proportion
 from strcr.hardware import gpus
@@ -22,6 +23,7 @@ from strcr.training.train import Job
 from strcr.training.workers import train_side_by_side
 from strcr.workbench.notebook import Notebook
 from strcr.workbench.parameters import parameter
+from strcr.workbench.views.comparison import obstacle
 
 Arms = dict[str, dict[str, Any]]
 
@@ -113,6 +115,7 @@ class Study:
             (name, seed): base.replace(**arms[name], seed=seed) for seed in self.seeds for name in arms
         }
         _refuse_identical({name: configs[name, self.seeds[0]] for name in arms})
+        _refuse_mixed_protocols({name: configs[name, self.seeds[0]] for name in arms})
         for config in {(config.data, config.consistency): config for config in configs.values()}.values():
             if not Data(config).tests:
                 raise StrcrError(f"A study compares scores, and {config.data} has no test/ to score on.")
@@ -124,8 +127,9 @@ class Study:
         self.arms = {name: Arm(name, arms[name], [runs[name, seed] for seed in self.seeds]) for name in arms}
         self.reference = next(iter(self.arms.values()))
         self._reference_configs = [configs[self.reference.name, seed] for seed in self.seeds]
-        if any(run.tested_on != self.reference.runs[0].tested_on for run in runs.values()):
-            raise StrcrError("The arms were scored on different test crops, and cannot be compared.")
+        for run in runs.values():
+            if reason := obstacle(self.reference.runs[0], run):
+                raise StrcrError(f"The arms cannot be compared: {reason}.")
 
     def warm_start(self) -> Arm | None:
         """The reference arm's warm start, scored like an arm."""
@@ -138,6 +142,7 @@ class Study:
         """What the intervals cover."""
         count = self.reference.scores[POOLED].n
         crops = f"95% intervals are over {count:,} test crops, and paired for differences."
+        crops = " ".join([*self.reference.results[0].pooling_notes, crops])
         if len(self.seeds) == 1:
             return f"{crops} With one seed, they leave out seed noise."
         return f"{crops} Figures are means of {len(self.seeds)} seeds, whose spread is given apart."
@@ -163,6 +168,13 @@ def _refuse_identical(configs: Mapping[str, Config]) -> None:
     for (first, one), (second, other) in itertools.combinations(configs.items(), 2):
         if one.effective_settings() == other.effective_settings() and _sources(one) == _sources(other):
             raise StrcrError(f"With these settings, the arms '{first}' and '{second}' are the same run.")
+
+
+def _refuse_mixed_protocols(configs: Mapping[str, Config]) -> None:
+    arms = {resolve_protocol(config.protocol, config.charset): name for name, config in configs.items()}
+    if len(arms) > 1:
+        found = ", ".join(f"'{name}' under {protocol}" for protocol, name in arms.items())
+        raise StrcrError(f"The arms would be scored under different protocols: {found}. Set one `protocol`.")
 
 
 def _sources(config: Config) -> tuple[object, ...]:

@@ -1,26 +1,30 @@
 """A study's tables."""
 
+from math import nan
+
 import pandas as pd
 
 from strcr.data.folder import POOLED
 from strcr.evaluation.statistics import mean_and_range
 from strcr.workbench.studies.paper import SCALE, Reported
 from strcr.workbench.studies.study import Arm, Study
+from strcr.workbench.tables import WHOLE_TEXT_KEY, whole_text_columns
 
 
 def show_results(study: Study, paper: Reported | None = None) -> None:
     """Accuracy on each benchmark, differences from the reference arm, and the paper's numbers."""
     show, reference = study.notebook.table, study.reference
-    protocol = reference.runs[0].results.protocol
-    show(
-        _by_benchmark(study),
-        "benchmarks",
-        f"Word accuracy in percent (protocol {protocol}), with each set's size.",
+    notes = " ".join(
+        [
+            f"Word accuracy in percent, with each set's size. {_key(study)}",
+            *reference.results[0].pooling_notes,
+        ]
     )
-    caption = f"Pooled scores in percent, and points over “{reference.name}”. {study.scope}"
+    show(_by_benchmark(study), "benchmarks", notes)
+    caption = f"Pooled scores in percent, and points over “{reference.name}”. {_key(study)} {study.scope}"
     summary = pd.DataFrame([_summarise(arm, reference) for arm in study.arms.values()])
     if paper:
-        summary["paper's accuracy"] = [paper.pooled.get(name, float("nan")) for name in study.arms]
+        summary["paper's accuracy"] = [paper.pooled.get(name, nan) for name in study.arms]
         caption += f" The last column is the paper's ({paper.source}). {SCALE}"
     show(summary, "summary", caption)
     if paper and paper.by_set:
@@ -34,25 +38,19 @@ def show_results(study: Study, paper: Reported | None = None) -> None:
 
 
 def show_benchmarks(study: Study) -> None:
-    """For two arms: a row for each benchmark and, if there are several, each seed, with every interval."""
-    first, second = study.arms.values()
-    scopes = [(name, first, second, name) for name in first.scores]
+    """A row for each arm on each benchmark and, if there are several, with each seed."""
+    arms = list(study.arms.values())
+    scopes = [(name, arms, name) for name in study.reference.scores]
     if len(study.seeds) > 1:
-        pairs = zip(study.seeds, first.each_seed(), second.each_seed(), strict=True)
-        scopes += [(f"{POOLED}, seed {seed}", one, other, POOLED) for seed, one, other in pairs]
-    rows = []
-    for title, one, other, name in scopes:
-        row: list[object] = [title, one.scores[name].n]
-        for score in (one.scores[name], other.scores[name]):
-            row += [score.accuracy.value, score.accuracy.interval, score.one_minus_ned.value]
-        gain = other.over(one, name)
-        rows.append([*row, gain.value, gain.interval])
-    per_arm = [title for arm in (first, second) for title in (arm.name, "95% interval", "1-NED")]
-    table = pd.DataFrame(rows, columns=["set", "n", *per_arm, "difference", "95% interval"])
-    protocol = first.runs[0].results.protocol
-    study.notebook.table(
-        table, "benchmarks", f"Word accuracy and 1-NED in percent (protocol {protocol}). {study.scope}"
+        by_seed = zip(study.seeds, *(arm.each_seed() for arm in arms), strict=True)
+        scopes += [(f"{POOLED}, seed {seed}", seed_arms, POOLED) for seed, *seed_arms in by_seed]
+    table = pd.DataFrame(
+        {"set": title, "n": arm.scores[name].n} | _figures(arm, compared[0], name)
+        for title, compared, name in scopes
+        for arm in compared
     )
+    caption = f"Scores in percent, and points over “{study.reference.name}”. {_key(study)} {study.scope}"
+    study.notebook.table(table, "benchmarks", caption)
 
 
 def pseudo_label_table(study: Study) -> pd.DataFrame:
@@ -72,18 +70,32 @@ def _by_benchmark(study: Study) -> pd.DataFrame:
     return pd.DataFrame(
         {"arm": arm.name}
         | {f"{name} ({score.n:,})": score.accuracy.value for name, score in arm.scores.items()}
+        | whole_text_columns(arm.scores[POOLED], prefix=f"{POOLED} ")
         for arm in study.arms.values()
     )
 
 
+def _key(study: Study) -> str:
+    return f"Accuracy is under protocol {study.reference.results[0].protocol}. {WHOLE_TEXT_KEY}"
+
+
+def _figures(arm: Arm, reference: Arm, test_set: str) -> dict[str, object]:
+    score, gain = arm.scores[test_set], arm.over(reference, test_set)
+    return {
+        "arm": arm.name,
+        "accuracy": score.accuracy.value,
+        "95% interval": score.accuracy.interval,
+        **whole_text_columns(score),
+        "1-NED": score.one_minus_ned.value,
+        "difference": nan if arm is reference else gain.value,
+        "paired interval": nan if arm is reference else gain.interval,
+    }
+
+
 def _summarise(arm: Arm, reference: Arm) -> dict[str, object]:
-    score, several = arm.scores[POOLED], len(arm.runs) > 1
-    row = {"arm": arm.name, "accuracy": score.accuracy.value, "95% interval": score.accuracy.interval}
-    if several:
+    row = _figures(arm, reference, POOLED)
+    if len(arm.runs) > 1:
+        gains = mean_and_range(list(arm.by_seed - reference.by_seed))
+        row["range over seeds"] = nan if arm is reference else gains.interval
         row["SD over seeds"] = float(arm.by_seed.std(ddof=1))
-    row["1-NED"] = score.one_minus_ned.value
-    gain = arm.over(reference)
-    difference: dict[str, object] = {"difference": gain.value, "paired interval": gain.interval}
-    if several:
-        difference["range over seeds"] = mean_and_range(list(arm.by_seed - reference.by_seed)).interval
-    return row | (dict.fromkeys(difference, float("nan")) if arm is reference else difference)
+    return row

@@ -6,11 +6,13 @@ from matplotlib.figure import Figure
 
 from strcr.data.crops import spread
 from strcr.evaluation.paired import accuracy_gain
+from strcr.evaluation.protocols import resolve_protocol
 from strcr.evaluation.recognizer import Recognizer
 from strcr.evaluation.scoring import evaluate
 from strcr.training.run import Run
 from strcr.workbench.notebook import Notebook
 from strcr.workbench.style import CONSISTENCY, SUPERVISED, new_figure
+from strcr.workbench.tables import whole_text_columns
 from strcr.workbench.views.gallery import gallery
 from strcr.workbench.views.samples import sample
 from strcr.workbench.views.tiles import Section, Tile, note, plain
@@ -32,10 +34,10 @@ class Adaptation:
         models = {"before": start, "after": run}
         readers = {name: Recognizer.load(at, config.device, config.precision) for name, at in models.items()}
         self._words = {name: reader.read(self._images) for name, reader in readers.items()}
+        # One rule for both: the start model's own charset could choose a more lenient one.
+        protocol = resolve_protocol(config.protocol, run.config.charset)
         self._scores = {
-            name: evaluate(reader, data.tests, config.protocol)
-            for name, reader in readers.items()
-            if data.tests
+            name: evaluate(reader, data.tests, protocol) for name, reader in readers.items() if data.tests
         }
         pairs = enumerate(zip(*self._words.values(), strict=True))
         self._changed = [row for row, (before, after) in pairs if before.text != after.text]
@@ -71,12 +73,13 @@ class Adaptation:
         )
 
     def table(self) -> pd.DataFrame:
-        rows = {
+        rows: dict[str, dict[str, object]] = {
             name: {"model": name, "mean confidence": f"{np.mean([word.confidence for word in words]):.2f}"}
             for name, words in self._words.items()
         }
         for name, results in self._scores.items():
-            rows[name]["test accuracy"] = f"{results.pooled.accuracy.value:.1f}"
+            rows[name]["test accuracy"] = results.pooled.accuracy.value
+            rows[name] |= whole_text_columns(results.pooled)
         return pd.DataFrame(rows.values())
 
     def findings(self) -> list[str]:
@@ -93,6 +96,7 @@ class Adaptation:
         return [
             f"On {after.pooled.n:,} test crops, accuracy went from {before.pooled.accuracy.value:.1f}% to "
             f"{after.pooled.accuracy.value:.1f}%: {accuracy_gain([before], [after]).as_points}.",
+            *after.pooling_notes,
             changed,
         ]
 

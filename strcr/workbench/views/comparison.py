@@ -10,12 +10,14 @@ from matplotlib.figure import Figure
 from strcr.data.folder import POOLED, Data
 from strcr.errors import StrcrError
 from strcr.evaluation.paired import accuracy_gain
-from strcr.evaluation.scoring import Outcome, Score
+from strcr.evaluation.scoring import Outcome
 from strcr.evaluation.statistics import Estimate
 from strcr.training.run import Run
+from strcr.workbench.style import WRONG
+from strcr.workbench.tables import whole_text_columns
 from strcr.workbench.views.gallery import gallery
 from strcr.workbench.views.samples import pick
-from strcr.workbench.views.tiles import Section, Tile, marked, note
+from strcr.workbench.views.tiles import Line, Section, Span, Tile, marked, note, shorten
 
 FIXED, BROKEN, BOTH_WRONG, BOTH_RIGHT = "fixed", "newly broken", "wrong in both", "right in both"
 _CHANGES = {(False, True): FIXED, (True, False): BROKEN, (False, False): BOTH_WRONG, (True, True): BOTH_RIGHT}
@@ -34,6 +36,11 @@ def obstacle(first: Run, second: Run) -> str | None:
         return "they were scored on different test sets"
     if first.results.protocol != second.results.protocol:
         return "they were scored under different protocols"
+    if first.results.repeated != second.results.repeated:
+        earlier = min(first, second, key=lambda run: run.results.repeated)
+        return (
+            f"{earlier.folder.name} pooled some crops twice; delete its results.json and train to rescore it"
+        )
     return None
 
 
@@ -65,15 +72,14 @@ class Comparison:
 
     def table(self) -> pd.DataFrame:
         rows = []
-        for name, pairs in self.by_set.items():
-            before, after, changes = zip(*pairs, strict=True)
-            accuracies = [Score.of(name, outcomes).accuracy.value for outcomes in (before, after)]
-            counts = map(changes.count, (FIXED, BROKEN))
-            rows.append([name, len(pairs), *accuracies, *counts, self._gain(name).as_difference])
-        scores = [f"{name} (%)" for name in self.names]
-        return pd.DataFrame(
-            rows, columns=["set", "crops", *scores, FIXED, BROKEN, "difference [95% interval]"]
-        )
+        scores = ([*results.sets, results.pooled] for results in (self._before, self._after))
+        for (test_set, pairs), *both in zip(self.by_set.items(), *scores, strict=True):
+            row: dict[str, object] = {"set": test_set, "crops": len(pairs)}
+            for name, score in zip(self.names, both, strict=True):
+                row |= {f"{name} (%)": score.accuracy.value} | whole_text_columns(score, f"{name} ", " (%)")
+            row |= {change: sum(pair.change == change for pair in pairs) for change in (FIXED, BROKEN)}
+            rows.append(row | {"difference [95% interval]": self._gain(test_set).as_difference})
+        return pd.DataFrame(rows)
 
     def tiles(self, pairs: Sequence[Pair]) -> list[Tile]:
         """Under each crop: its label, the reading before and the reading after."""
@@ -82,9 +88,13 @@ class Comparison:
         tiles = []
         for before, after, _ in pairs:
             image = self._tests[after.set].read(np.array([after.crop]), self._size).images[0]
-            readings = [marked(after.label, outcome.text, self.protocol) for outcome in (before, after)]
-            tiles.append(Tile(image, [note(after.problem or after.label), *readings]))
+            tiles.append(Tile(image, [note(after.label), self._reading(before), self._reading(after)]))
         return tiles
+
+    def _reading(self, outcome: Outcome) -> Line:
+        if outcome.problem:
+            return [Span(shorten(outcome.problem), WRONG)]
+        return marked(outcome.label, outcome.text, self.protocol)
 
     def section(self, change: str, count: int, seed: int) -> Section:
         pairs = self.having(change)
@@ -100,5 +110,6 @@ class Comparison:
             f"On {len(self.pairs):,} test crops the {self.names[1]} run {verdict} the {self.names[0]} run. "
             f"It fixes {len(self.having(FIXED)):,} crops and newly breaks {len(self.having(BROKEN)):,}, a "
             f"difference of {self.difference.as_difference} points. The 95% interval is paired over "
-            "crops, and leaves out seed noise."
+            "crops, and leaves out seed noise.",
+            *self._after.pooling_notes,
         ]

@@ -6,8 +6,10 @@ from matplotlib.figure import Figure
 from strcr.data.folder import Data
 from strcr.errors import StrcrError
 from strcr.evaluation.paired import accuracy_gain
+from strcr.evaluation.scoring import Score
 from strcr.training.run import Run, scored_runs
 from strcr.workbench.style import method_name, new_figure
+from strcr.workbench.tables import whole_text_columns
 from strcr.workbench.views.comparison import obstacle
 from strcr.workbench.views.forest import forest_plot
 from strcr.workbench.views.tiles import shorten
@@ -33,16 +35,16 @@ class RunList:
 
     def __init__(self, supervised: Run, consistency: Run, data: Data, newest: int) -> None:
         self.reference, self._consistency, self.data = supervised, consistency, data
-        self.accuracies: dict[Run, float] = {}
+        self.scores: dict[Run, Score] = {}
         self.unreadable: list[str] = []
         others = [run for run in scored_runs() if run not in (supervised, consistency)]
         self._older = len(others[newest:])
         for run in (supervised, consistency, *others[:newest]):
             try:
-                _, self.accuracies[run] = run.config, run.results.pooled.accuracy.value
+                _, self.scores[run] = run.config, run.results.pooled
             except (StrcrError, OSError, ValueError):  # one damaged folder should not hide the rest
                 self.unreadable.append(run.folder.name)
-        ranked = sorted(self.accuracies, key=lambda run: -self.accuracies[run])
+        ranked = sorted(self.scores, key=lambda run: -self.scores[run].accuracy.value)
         self._differences = {
             run: accuracy_gain([supervised.results], [run.results])
             for run in ranked
@@ -56,17 +58,20 @@ class RunList:
         data = [f"other {name}" for name in differing_data(twin, run)]
         return shorten(", ".join([method_name(run.config), *settings, *data]), 70)
 
+    def score_columns(self, run: Run) -> dict[str, float]:
+        score = self.scores[run]
+        return {"accuracy (%)": score.accuracy.value} | whole_text_columns(score, suffix=" (%)")
+
     def table(self) -> pd.DataFrame:
-        rows = [
-            (
-                self.describe(run),
-                run.folder.name,
-                self.accuracies[run],
-                "reference" if run == self.reference else difference.as_difference,
-            )
-            for run, difference in self._differences.items()
-        ]
-        return pd.DataFrame(rows, columns=["run", "folder", "accuracy (%)", "difference [95% interval]"])
+        return pd.DataFrame(
+            {
+                "run": self.describe(run),
+                "folder": run.folder.name,
+                **self.score_columns(run),
+                "difference [95% interval]": "reference" if run == self.reference else gain.as_difference,
+            }
+            for run, gain in self._differences.items()
+        )
 
     def figure(self) -> Figure:
         runs = {run: difference for run, difference in self._differences.items() if run != self.reference}
@@ -79,18 +84,19 @@ class RunList:
 
     def findings(self) -> list[str]:
         best = next(iter(self._differences))
+        highest, twin = (self.scores[run].accuracy.value for run in (best, self.reference))
         signs = [difference.sign for run, difference in self._differences.items() if run != self.reference]
         above, below, unresolved = map(signs.count, (1, -1, 0))
         findings = [
             f"{len(self._differences)} runs share this notebook's test sets and protocol. The highest "
-            f"accuracy, {self.accuracies[best]:.1f}%, is that of {best.folder.name} ({self.describe(best)}).",
-            f"The supervised twin scores {self.accuracies[self.reference]:.1f}%. Other runs above it: "
+            f"accuracy, {highest:.1f}%, is that of {best.folder.name} ({self.describe(best)}).",
+            f"The supervised twin scores {twin:.1f}%. Other runs above it: "
             f"{above}; below it: {below}; not resolved: {unresolved}. The 95% intervals are "
             "paired over test crops. They leave out seed noise and the number of comparisons.",
+            *self.reference.results.pooling_notes,
         ]
         left_out = {
-            "scored on other test sets or under another protocol": len(self.accuracies)
-            - len(self._differences),
+            "scored on other test sets or by another rule": len(self.scores) - len(self._differences),
             "older than those that `newest` asks for": self._older,
             f"unreadable ({', '.join(self.unreadable)})": len(self.unreadable),
         }

@@ -18,7 +18,9 @@ BROWSED = 100_000  # crops; filtering more would not keep up with typing
 
 def error_browser(comparison: Comparison, simulated: bool) -> Panel:
     first, second = comparison.names
-    pairs = pick(comparison.pairs, BROWSED, seed=0)
+    *names, _pooled = comparison.by_set
+    every_pair = [pair for name in names for pair in comparison.by_set[name]]  # each set is browsed whole
+    pairs = pick(every_pair, BROWSED, seed=0)
     crops = pd.DataFrame(
         {
             "set": after.set,
@@ -29,7 +31,7 @@ def error_browser(comparison: Comparison, simulated: bool) -> Panel:
         }
         for before, after, change in pairs
     )
-    total = f"{len(pairs):,}{' sampled' * (len(pairs) < len(comparison.pairs))} crops"
+    total = f"{len(pairs):,}{' sampled' * (len(pairs) < len(every_pair))} crops"
 
     key = markup.paragraph(
         f"Under each crop: the label, the {first} reading, the {second} reading and its confidence, "
@@ -68,7 +70,6 @@ def error_browser(comparison: Comparison, simulated: bool) -> Panel:
         **{change: (change,) for change in (FIXED, BROKEN, BOTH_WRONG, BOTH_RIGHT)},
         "all": (FIXED, BROKEN, BOTH_WRONG, BOTH_RIGHT),
     }
-    *names, _pooled = comparison.by_set
     sets = [("all sets", tuple(names)), *((name, (name,)) for name in names)]
     filters = {
         "changes": ipywidgets.Dropdown(options=outcomes, description="Outcome"),

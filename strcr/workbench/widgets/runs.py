@@ -16,10 +16,11 @@ def run_browser(runs: RunList) -> Panel:
     def render(first: Run, second: Run) -> str:
         named = {"first": first, "second": second}
         differing = differing_settings(first, second) | differing_data(first, second)
+        ours, theirs = map(runs.score_columns, named.values())
         rows = [
             ("folder", *(run.folder.name for run in named.values())),
             ("data", *("simulated" if run.simulated else "real" for run in named.values())),
-            ("accuracy (%)", *(f"{runs.accuracies[run]:.1f}" for run in named.values())),
+            *((title, value, theirs[title]) for title, value in ours.items()),
             *((name, *map(str, values)) for name, values in differing.items()),
         ]
         overview = markup.table(pd.DataFrame(rows, columns=["", *named]))
@@ -28,20 +29,18 @@ def run_browser(runs: RunList) -> Panel:
         if reason := obstacle(first, second):
             return overview + markup.paragraph(f"These accuracies cannot be compared: {reason}.")
         comparison = Comparison(named, runs.data)
-        scores = markup.table(comparison.table()) + markup.paragraph(*comparison.findings())
+        scores = markup.table(comparison.table()) + markup.paragraph(" ".join(comparison.findings()))
         if not comparison.has_images:
             return overview + scores + markup.paragraph("To see crops, set `data` to the data of these runs.")
         crops = markup.sections([comparison.section(change, SHOWN, seed=0) for change in (FIXED, BROKEN)])
         key = markup.paragraph("Under each: the label, the first reading, the second.")
         return overview + scores + crops + key
 
-    options = [
-        (
-            f"{runs.describe(run)} · {accuracy:.1f}%{' simulated' * run.simulated} · {run.folder.name[-16:]}",
-            run,
-        )
-        for run, accuracy in runs.accuracies.items()
-    ]
+    def summary(run: Run) -> str:
+        accuracy = f"{runs.scores[run].accuracy.value:.1f}%{' simulated' * run.simulated}"
+        return f"{runs.describe(run)} · {accuracy} · {run.folder.name[-16:]}"
+
+    options = [(summary(run), run) for run in runs.scores]
     first, second = (
         ipywidgets.Dropdown(options=options, index=index, description=name, layout={"width": "50em"})
         for index, name in enumerate(("First", "Second"))
