@@ -91,7 +91,7 @@ class Run:
         with suppress(FileNotFoundError, ValueError, TypeError):
             outcomes = [Outcome(**json.loads(line)) for line in path.read_bytes().splitlines()]
             if len(outcomes) == sum(score["n"] for score in header["sets"].values()):
-                return Results(header["protocol"], outcomes)
+                return Results(header["protocol"], outcomes).rescored()
         raise StrcrError(f"{path} is missing or damaged. Train this run again, which will only score it.")
 
     def is_scored_on(self, fingerprints: dict[str, str]) -> bool:

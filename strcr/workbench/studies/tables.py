@@ -1,31 +1,30 @@
 """A study's tables."""
 
-from statistics import fmean
+from math import nan
 
 import pandas as pd
 
 from strcr.data.folder import POOLED
+from strcr.evaluation.statistics import mean_and_range
 from strcr.workbench.studies.paper import SCALE, Reported
 from strcr.workbench.studies.study import Arm, Study
-
-
-def interval(low: float, high: float) -> str:
-    return f"[{low:z.1f}, {high:z.1f}]"
+from strcr.workbench.tables import WHOLE_TEXT_KEY, whole_text_columns
 
 
 def show_results(study: Study, paper: Reported | None = None) -> None:
     """Accuracy on each benchmark, differences from the reference arm, and the paper's numbers."""
     show, reference = study.notebook.table, study.reference
-    protocol = reference.runs[0].results.protocol
-    show(
-        _by_benchmark(study),
-        "benchmarks",
-        f"Word accuracy in percent (protocol {protocol}), with each set's size.",
+    notes = " ".join(
+        [
+            f"Word accuracy in percent, with each set's size. {_key(study)}",
+            *reference.results[0].pooling_notes,
+        ]
     )
-    caption = f"Pooled scores in percent, and points over “{reference.name}”. {study.scope}"
+    show(_by_benchmark(study), "benchmarks", notes)
+    caption = f"Pooled scores in percent, and points over “{reference.name}”. {_key(study)} {study.scope}"
     summary = pd.DataFrame([_summarise(arm, reference) for arm in study.arms.values()])
     if paper:
-        summary["paper's accuracy"] = [paper.pooled.get(name, float("nan")) for name in study.arms]
+        summary["paper's accuracy"] = [paper.pooled.get(name, nan) for name in study.arms]
         caption += f" The last column is the paper's ({paper.source}). {SCALE}"
     show(summary, "summary", caption)
     if paper and paper.by_set:
@@ -39,27 +38,19 @@ def show_results(study: Study, paper: Reported | None = None) -> None:
 
 
 def show_benchmarks(study: Study) -> None:
-    """For two arms: a row for each benchmark and, if there are several, each seed, with every interval."""
-    first, second = study.arms.values()
-    scopes = [(name, first, second, index) for index, name in enumerate(study.test_sets)]
+    """A row for each arm on each benchmark and, if there are several, with each seed."""
+    arms = list(study.arms.values())
+    scopes = [(name, arms, name) for name in study.reference.scores]
     if len(study.seeds) > 1:
-        pairs = zip(study.seeds, first.each_seed(), second.each_seed(), strict=True)
-        scopes += [(f"{POOLED}, seed {seed}", one, other, -1) for seed, one, other in pairs]
-    rows, masks = [], list(study.test_sets.values())
-    for name, one, other, index in scopes:
-        crops = masks[index]
-        row: list[object] = [name, int(crops.sum())]
-        for arm in (one, other):
-            accuracy = arm.accuracy(crops)
-            row += [accuracy.value, interval(*accuracy[1:]), _one_minus_ned(arm, index)]
-        gain = other.over(one, crops)
-        rows.append([*row, gain.value, interval(*gain[1:])])
-    per_arm = [title for arm in (first, second) for title in (arm.name, "95% interval", "1-NED")]
-    table = pd.DataFrame(rows, columns=["set", "n", *per_arm, "difference", "95% interval"])
-    protocol = first.runs[0].results.protocol
-    study.notebook.table(
-        table, "benchmarks", f"Word accuracy and 1-NED in percent (protocol {protocol}). {study.scope}"
+        by_seed = zip(study.seeds, *(arm.each_seed() for arm in arms), strict=True)
+        scopes += [(f"{POOLED}, seed {seed}", seed_arms, POOLED) for seed, *seed_arms in by_seed]
+    table = pd.DataFrame(
+        {"set": title, "n": arm.scores[name].n} | _figures(arm, compared[0], name)
+        for title, compared, name in scopes
+        for arm in compared
     )
+    caption = f"Scores in percent, and points over “{study.reference.name}”. {_key(study)} {study.scope}"
+    study.notebook.table(table, "benchmarks", caption)
 
 
 def pseudo_label_table(study: Study) -> pd.DataFrame:
@@ -70,37 +61,41 @@ def pseudo_label_table(study: Study) -> pd.DataFrame:
             if kept := arm.pseudo_labels("kept"):
                 row["validation crops kept"] = kept.value
             if right := arm.pseudo_labels("right"):
-                row |= {"right, of those kept": right.value, "95% interval": interval(*right[1:])}
+                row |= {"right, of those kept": right.value, "95% interval": right.interval}
             rows.append(row)
     return pd.DataFrame(rows)
 
 
-def _one_minus_ned(arm: Arm, index: int = -1) -> float:
-    """Of the test set at `index`; the pooled score comes last."""
-    return fmean([*run.results.sets, run.results.pooled][index].one_minus_ned.value for run in arm.runs)
-
-
 def _by_benchmark(study: Study) -> pd.DataFrame:
-    columns = {f"{name} ({crops.sum():,})": crops for name, crops in study.test_sets.items()}
     return pd.DataFrame(
-        {"arm": arm.name} | {title: arm.accuracy(crops).value for title, crops in columns.items()}
+        {"arm": arm.name}
+        | {f"{name} ({score.n:,})": score.accuracy.value for name, score in arm.scores.items()}
+        | whole_text_columns(arm.scores[POOLED], prefix=f"{POOLED} ")
         for arm in study.arms.values()
     )
 
 
-def _summarise(arm: Arm, reference: Arm) -> dict[str, object]:
-    accuracy, gain, several = arm.accuracy(), arm.over(reference), len(arm.runs) > 1
-    row: dict[str, object] = {
+def _key(study: Study) -> str:
+    return f"Accuracy is under protocol {study.reference.results[0].protocol}. {WHOLE_TEXT_KEY}"
+
+
+def _figures(arm: Arm, reference: Arm, test_set: str) -> dict[str, object]:
+    score, gain = arm.scores[test_set], arm.over(reference, test_set)
+    return {
         "arm": arm.name,
-        "accuracy": accuracy.value,
-        "95% interval": interval(*accuracy[1:]),
+        "accuracy": score.accuracy.value,
+        "95% interval": score.accuracy.interval,
+        **whole_text_columns(score),
+        "1-NED": score.one_minus_ned.value,
+        "difference": nan if arm is reference else gain.value,
+        "paired interval": nan if arm is reference else gain.interval,
     }
-    if several:
+
+
+def _summarise(arm: Arm, reference: Arm) -> dict[str, object]:
+    row = _figures(arm, reference, POOLED)
+    if len(arm.runs) > 1:
+        gains = mean_and_range(list(arm.by_seed - reference.by_seed))
+        row["range over seeds"] = nan if arm is reference else gains.interval
         row["SD over seeds"] = float(arm.by_seed.std(ddof=1))
-    gains = arm.by_seed - reference.by_seed
-    difference: dict[str, object] = {"difference": gain.value, "paired interval": interval(*gain[1:])}
-    if several:
-        difference["range over seeds"] = interval(gains.min(), gains.max())
-    if arm is reference:
-        difference = dict.fromkeys(difference, float("nan"))
-    return row | {"1-NED": _one_minus_ned(arm)} | difference
+    return row

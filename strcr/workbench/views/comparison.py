@@ -9,16 +9,19 @@ from matplotlib.figure import Figure
 
 from strcr.data.folder import POOLED, Data
 from strcr.errors import StrcrError
+from strcr.evaluation.paired import accuracy_gain
 from strcr.evaluation.scoring import Outcome
-from strcr.evaluation.statistics import Estimate, paired_difference
-from strcr.portable.words import is_unreadable
+from strcr.evaluation.statistics import Estimate
 from strcr.training.run import Run
+from strcr.workbench.style import WRONG
+from strcr.workbench.tables import whole_text_columns
 from strcr.workbench.views.gallery import gallery
 from strcr.workbench.views.samples import pick
-from strcr.workbench.views.tiles import Section, Tile, marked, note
+from strcr.workbench.views.tiles import Line, Section, Span, Tile, marked, note, shorten
 
 FIXED, BROKEN, BOTH_WRONG, BOTH_RIGHT = "fixed", "newly broken", "wrong in both", "right in both"
 _CHANGES = {(False, True): FIXED, (True, False): BROKEN, (False, False): BOTH_WRONG, (True, True): BOTH_RIGHT}
+_VERDICTS = {1: "is more accurate than", -1: "is less accurate than", 0: "cannot be told apart from"}
 
 
 class Pair(NamedTuple):
@@ -33,11 +36,12 @@ def obstacle(first: Run, second: Run) -> str | None:
         return "they were scored on different test sets"
     if first.results.protocol != second.results.protocol:
         return "they were scored under different protocols"
+    if first.results.repeated != second.results.repeated:
+        earlier = min(first, second, key=lambda run: run.results.repeated)
+        return (
+            f"{earlier.folder.name} pooled some crops twice; delete its results.json and train to rescore it"
+        )
     return None
-
-
-def describe_difference(difference: Estimate) -> str:
-    return "{:+z.1f} [{:z.1f}, {:z.1f}]".format(*difference)
 
 
 class Comparison:
@@ -49,34 +53,33 @@ class Comparison:
         self.protocol, self._tests = after.results.protocol, data.tests
         self._size = after.config.image_size
         self.has_images = after.tested_on == {name: test.fingerprint for name, test in data.tests.items()}
-        self.pairs = [
-            Pair(old, new, _CHANGES[old.correct, new.correct])
-            for old, new in zip(before.results.outcomes, after.results.outcomes, strict=True)
-        ]
-        self.by_set: dict[str, list[Pair]] = {}
-        for pair in self.pairs:
-            self.by_set.setdefault(pair.after.set, []).append(pair)
+        self._before, self._after = before.results, after.results
+        self.by_set = {
+            name: [
+                Pair(old, new, _CHANGES[old.correct, new.correct])
+                for old, new in zip(outcomes, after.results.by_set[name], strict=True)
+            ]
+            for name, outcomes in before.results.by_set.items()
+        }
+        self.pairs = self.by_set[POOLED]
+        self.difference = self._gain(POOLED)
 
-    @property
-    def difference(self) -> Estimate:
-        return _difference(self.pairs)
+    def _gain(self, test_set: str) -> Estimate:
+        return accuracy_gain([self._before], [self._after], test_set)
 
     def having(self, change: str) -> list[Pair]:
         return [pair for pair in self.pairs if pair.change == change]
 
     def table(self) -> pd.DataFrame:
         rows = []
-        for name, pairs in [*self.by_set.items(), (POOLED, self.pairs)]:
-            changes = [pair.change for pair in pairs]
-            fixed, broken, right = map(changes.count, (FIXED, BROKEN, BOTH_RIGHT))
-            accuracies = [100 * (right + alone) / len(pairs) for alone in (broken, fixed)]
-            rows.append(
-                [name, len(pairs), *accuracies, fixed, broken, describe_difference(_difference(pairs))]
-            )
-        scores = [f"{name} (%)" for name in self.names]
-        return pd.DataFrame(
-            rows, columns=["set", "crops", *scores, FIXED, BROKEN, "difference [95% interval]"]
-        )
+        scores = ([*results.sets, results.pooled] for results in (self._before, self._after))
+        for (test_set, pairs), *both in zip(self.by_set.items(), *scores, strict=True):
+            row: dict[str, object] = {"set": test_set, "crops": len(pairs)}
+            for name, score in zip(self.names, both, strict=True):
+                row |= {f"{name} (%)": score.accuracy.value} | whole_text_columns(score, f"{name} ", " (%)")
+            row |= {change: sum(pair.change == change for pair in pairs) for change in (FIXED, BROKEN)}
+            rows.append(row | {"difference [95% interval]": self._gain(test_set).as_difference})
+        return pd.DataFrame(rows)
 
     def tiles(self, pairs: Sequence[Pair]) -> list[Tile]:
         """Under each crop: its label, the reading before and the reading after."""
@@ -85,10 +88,13 @@ class Comparison:
         tiles = []
         for before, after, _ in pairs:
             image = self._tests[after.set].read(np.array([after.crop]), self._size).images[0]
-            readings = [marked(after.label, outcome.text, self.protocol) for outcome in (before, after)]
-            caption = str(after.problem) if is_unreadable(after.problem) else after.label
-            tiles.append(Tile(image, [note(caption), *readings]))
+            tiles.append(Tile(image, [note(after.label), self._reading(before), self._reading(after)]))
         return tiles
+
+    def _reading(self, outcome: Outcome) -> Line:
+        if outcome.problem:
+            return [Span(shorten(outcome.problem), WRONG)]
+        return marked(outcome.label, outcome.text, self.protocol)
 
     def section(self, change: str, count: int, seed: int) -> Section:
         pairs = self.having(change)
@@ -99,22 +105,11 @@ class Comparison:
         return gallery([self.section(change, count, seed)])
 
     def findings(self) -> list[str]:
-        difference = self.difference
-        verdict = (
-            "is more accurate than"
-            if difference.low > 0
-            else "is less accurate than"
-            if difference.high < 0
-            else "cannot be told apart from"
-        )
+        verdict = _VERDICTS[self.difference.sign]
         return [
             f"On {len(self.pairs):,} test crops the {self.names[1]} run {verdict} the {self.names[0]} run. "
             f"It fixes {len(self.having(FIXED)):,} crops and newly breaks {len(self.having(BROKEN)):,}, a "
-            f"difference of {describe_difference(difference)} points. The 95% interval is paired over "
-            "crops, and leaves out seed noise."
+            f"difference of {self.difference.as_difference} points. The 95% interval is paired over "
+            "crops, and leaves out seed noise.",
+            *self._after.pooling_notes,
         ]
-
-
-def _difference(pairs: Sequence[Pair]) -> Estimate:
-    fixed, broken = ([pair.change == change for pair in pairs] for change in (FIXED, BROKEN))
-    return paired_difference(fixed, broken).percent()  # crops on which the runs agree add nothing
