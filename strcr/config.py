@@ -4,6 +4,7 @@ import dataclasses
 import difflib
 import re
 import string
+from collections import Counter
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
@@ -20,7 +21,8 @@ PAPER_SIZE: Size = (HEIGHT, WIDTH)
 PRETRAINED = "pretrained"  # names the model that ships with strcr
 PPOCR_NAME = "ppocr"  # names PP-OCRv6 small with its published weights
 ASCII = " " + string.digits + string.ascii_letters + string.punctuation
-READING_ONLY = ("turn_tall",)  # settings that change no weight
+JOINERS = "\u200c\u200d"  # invisible, but part of the spelling of Persian and Indic words
+READING_ONLY = ("turn_tall", "turn_over")  # settings that change no weight
 MOST_CHANGED = (
     *("data", "start_from", "charset", "max_length", "image_size", "steps", "seed"),
     *("learning_rate", "labeled_batch", "unlabeled_batch", "threshold", "device"),
@@ -56,7 +58,7 @@ AnyCase = BeforeValidator(_fold_case)
 Augmentation = Annotated[Literal["none", "weak", "strong"], AnyCase]
 Optimizer = Annotated[Literal["adamw", "adadelta", "muon"], AnyCase]
 Schedule = Annotated[Literal["one_cycle", "linear", "constant"], AnyCase]
-Protocol = Annotated[Literal["auto", "36", "62", "94", "exact"], AnyCase]
+Protocol = Annotated[Literal["auto", "36", "62", "94", "letters", "exact"], AnyCase]
 Precision = Annotated[Literal["auto", "bf16", "fp32"], AnyCase]
 
 _STRICT = ConfigDict(
@@ -79,6 +81,8 @@ class Architecture:
         BeforeValidator(_split_size),
     ] = PAPER_SIZE
     """Height and width to which crops are resized, such as 32x200. Allow 4 pixels of width a character."""
+    keep_shape: bool = False
+    """Crops keep their aspect ratio: they are resized to the height of `image_size`, at any width."""
     normalisation: Annotated[Literal["paper", "ink"], AnyCase] = "paper"
     """Pixels are scaled to -1 to 1 or, with `ink`, each crop to unit contrast and light ink on dark."""
     rectifier_width: Count = 64
@@ -103,6 +107,8 @@ class Architecture:
     """An auxiliary CTC head on the encoder, used in training only."""
     turn_tall: bool = False
     """Read a crop that is taller than wide also turned each way, and keep the most confident reading."""
+    turn_over: bool = False
+    """Read a doubtful crop upside down too, and keep that reading if it is far more confident."""
 
 
 @dataclass(frozen=True, config=_STRICT)
@@ -197,8 +203,10 @@ class Recipe:
     """Unlabeled words of the simulated domain, used where there is no data folder."""
     validations: Positive = 125
     """Times that a run is scored on the validation set. The best of them is kept."""
+    pattern: Location = None
+    """A hint: a regular expression that every text matches. The model keeps it, and reads by it."""
     protocol: Protocol = "auto"
-    """How readings are scored. `auto` is 36 for a Latin charset, otherwise exact."""
+    """How readings are scored. `auto` is 36, letters or exact: the first that suits the charset."""
     precision: Precision = "auto"
     """`auto` is bf16 where the hardware has it."""
     tag: str = ""
@@ -217,6 +225,8 @@ class Execution:
     """A font file, or a folder of them, to render words with in place of the built-in faces."""
     words: Location = None
     """A text file of words to render, one a line, in place of the English dictionary."""
+    lexicon: Location = None
+    """A hint: a text file of every text that can occur, one a line. The model keeps them."""
     backgrounds: Location = None
     """An image, or a folder of them, to render words on in place of the built-in photos."""
     device: Annotated[str, AnyCase, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = "auto"
@@ -239,8 +249,10 @@ class Config(Execution, Consistency, Recipe, Architecture):
 
     @pydantic.model_validator(mode="after")
     def _check_together(self) -> Self:
-        if len(set(self.charset)) < len(self.charset) or not self.charset.isprintable():
-            raise ValueError("charset must list printable characters, each once")
+        for character, count in Counter(self.charset).items():
+            if count > 1 or not (character.isprintable() or character in JOINERS):
+                fault = "more than once" if count > 1 else "which is not printable"
+                raise ValueError(f"charset has {character!r} (U+{ord(character):04X}), {fault}")
         if self.rectifier_start == "ink" and self.normalisation != "ink":
             raise ValueError("rectifier_start=ink needs normalisation=ink")
         return self

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 from random import Random
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,13 @@ from strcr.text_file import read_lines, tidy_lines
 
 MAX_LEXICON_CHARACTERS = 5_000_000
 LENGTH_DECAY = 0.85  # so that + gives six or seven characters on average
+
+
+class Hints(NamedTuple):
+    """Those that a model was trained with, and keeps. Its charset is its own."""
+
+    pattern: str | None = None
+    lexicon: tuple[str, ...] | None = None
 
 
 def compile_hints(
@@ -37,7 +45,7 @@ def compile_hints(
     spelling = "the model's characters" if charset is None else "the model's characters in the charset hint"
 
     if lexicon is not None:
-        words = [word for word in _entries(lexicon) if characters.issuperset(word)]
+        words = [word for word in lexicon_entries(lexicon) if characters.issuperset(word)]
         if not words:
             raise StrcrError(f"No entry of the lexicon can be spelled with {spelling}.")
         if pattern is not None and not (words := list(filter(checked(pattern).fullmatch, words))):
@@ -57,7 +65,7 @@ def compile_hints(
     return automaton
 
 
-def _entries(lexicon: str | Path | Iterable[str]) -> set[str]:
+def lexicon_entries(lexicon: str | Path | Iterable[str]) -> set[str]:
     if isinstance(lexicon, str | Path):
         try:
             lines = read_lines(Path(lexicon).expanduser())

@@ -1,17 +1,26 @@
 """Where runs live, and how files are written so that a crash leaves none half done."""
 
+import glob
 import hashlib
+import itertools
 import json
 import os
+import secrets
 import sys
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 import filelock
 
 from strcr.errors import StrcrError
+
+if sys.platform != "win32":
+    import fcntl
+
+LOCK = ".lock"
 
 
 def workspace() -> Path:
@@ -31,20 +40,43 @@ def reports_folder() -> Path:
 
 
 def cache_folder() -> Path:
-    folder = runs_folder() / "cache"
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder
+    return runs_folder() / "cache"
 
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
-    """Readers see the old file or the new one, never a part. Writers must hold the folder's lock."""
-    partial = path.with_name(f".{path.name}.partial")
-    with partial.open("wb") as file:
-        yield file
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
+    """Readers see the old file or the new one, never a part. Of two writers, the last to finish wins."""
+    for abandoned in path.parent.glob(f".{glob.escape(path.name)}.*partial"):  # by a killed process
+        with suppress(OSError):
+            if abandoned.stat().st_size:  # the writer of an empty one may be about to hold it
+                remove_unless_held(abandoned)
+    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
+    try:
+        with partial.open("w+b") as file:
+            hold(file)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+            if sys.platform == "win32":  # which renames no open file
+                file.close()
+            partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def hold(file: BinaryIO) -> None:
+    """Mark a file as in use for as long as it is open or mapped. Windows does so by itself."""
+    if sys.platform != "win32":
+        with suppress(OSError):  # a file system without locks, where nothing is removed either
+            fcntl.flock(file, fcntl.LOCK_SH)
+
+
+def remove_unless_held(path: Path) -> None:
+    """Raises OSError if the file is in use."""
+    if sys.platform != "win32":
+        with path.open("r+b") as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    path.unlink()
 
 
 def write_json(path: Path, content: object) -> None:
@@ -53,15 +85,20 @@ def write_json(path: Path, content: object) -> None:
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """One process at a time. The system releases the lock of a killed one."""
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(folder / ".lock")
-    try:
-        lock.acquire(timeout=1)
-    except filelock.Timeout:
-        print(f"Waiting for another process that is working on {folder}", file=sys.stderr)
-        lock.acquire()
+def locked(folder: Path, gate: AbstractContextManager[object] | None = None) -> Iterator[None]:
+    """One process at a time. The system releases the lock of a killed one.
+
+    Whoever deletes the folder, and its lock with it, must hold `gate` meanwhile.
+    """
+    lock = filelock.FileLock(folder / LOCK)
+    for attempt in itertools.count():
+        with gate or nullcontext(), suppress(filelock.Timeout):
+            folder.mkdir(parents=True, exist_ok=True)
+            lock.acquire(timeout=0)
+            break
+        if attempt == 20:
+            print(f"Waiting for another process that is working on {folder}", file=sys.stderr)
+        time.sleep(0.05)
     try:
         yield
     finally:
@@ -70,6 +107,13 @@ def locked(folder: Path) -> Iterator[None]:
 
 def digest(content: object) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def describe_bytes(count: int) -> str:
+    for unit, size in (("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):
+        if count >= size:
+            return f"{count / size:,.1f} {unit}"
+    return f"{count} bytes"
 
 
 def check_format(path: Path, found: int, newest: int) -> None:

@@ -48,7 +48,15 @@ def convert_paddle(path: Path) -> Network:
 
 def _blank_ppocr(charset: str) -> Network:
     return blank_network(
-        Architecture(network="ppocr", charset=charset, max_length=200, image_size=(48, 320), turn_tall=True)
+        Architecture(
+            network="ppocr",
+            charset=charset,
+            max_length=200,
+            image_size=(48, 320),
+            keep_shape=True,
+            turn_tall=True,
+            turn_over=True,
+        )
     )
 
 

@@ -6,11 +6,12 @@ from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
-from strcr.config import Config
+from strcr.config import PAPER_SIZE, Config
 from strcr.data.cache import CachedSet
+from strcr.data.cache_folders import Origin, remove_superseded
 from strcr.data.crops import CropSet
+from strcr.data.leaks import LeakGuard
 from strcr.data.listed_set import ListedSet
-from strcr.data.lmdb_set import LmdbSet
 from strcr.data.rendered import RenderedSet
 from strcr.data.roles import roles_in, scored_sources, tested_part
 from strcr.data.stored import StoredSet, has_labels, open_set
@@ -27,7 +28,7 @@ class Data:
     def __init__(self, config: Config) -> None:
         self._config = config
         words = RenderedSet("synthetic", 0, config.rendered_words, config)
-        self._sources: dict[str, CropSet] = {"labeled": words}
+        self._sources: dict[str, RenderedSet | StoredSet] = {"labeled": words}
         self._tests: dict[str, CropSet] = {}
         self.simulated = config.data is None
         if config.data is None:
@@ -37,7 +38,14 @@ class Data:
             self._tests[SIMULATED] = RenderedSet("simulated", 3, count // 4, config)
         else:
             self._open(Path(config.data).expanduser())
-        if config.rendered_share and self._sources["labeled"] is not words:
+        self.labeled_is_rendered = self._sources["labeled"] is words
+        self._guard = LeakGuard(self._tests, PAPER_SIZE if config.keep_shape else config.image_size)
+        if config.rendered_share:
+            if self.labeled_is_rendered:
+                raise StrcrError(
+                    "rendered_share mixes rendered words with the crops of labeled/, and the data has no "
+                    "labeled/. Add it, or leave rendered_share out: all labeled words are then rendered."
+                )
             self._sources["rendered"] = words
         if (config.fonts or config.words or config.backgrounds) and words not in self._sources.values():
             raise StrcrError(
@@ -90,10 +98,9 @@ class Data:
 
     @cached_property
     def tests(self) -> dict[str, CropSet]:
-        if self.simulated:
-            return {
-                SIMULATED: CachedSet(self._tests[SIMULATED], "simulated test words", self._config.image_size)
-            }
+        if self.simulated and not self._config.keep_shape:
+            words = CachedSet(self._tests[SIMULATED], "simulated test words", self._config.image_size)
+            return {SIMULATED: words}
         return self._tests
 
     def inventory(self) -> list[tuple[str, int, str]]:
@@ -106,29 +113,44 @@ class Data:
         used = {"labeled": self.labeled, "validation": self.validation, "rendered": self.rendered}
         if consistency:
             used["unlabeled"] = self.unlabeled
-        return {
-            role: crops.whole_fingerprint() if whole and isinstance(crops, LmdbSet) else crops.fingerprint
-            for role, crops in used.items()
-            if crops
-        }
+        fingerprints = {role: crops.fingerprint for role, crops in used.items() if crops}
+        for role, source in self._sources.items():
+            if whole and isinstance(source, StoredSet) and fingerprints.get(role) == source.fingerprint:
+                fingerprints[role] = source.unsampled().fingerprint
+        return fingerprints
 
     def _prepare(self, role: str) -> CropSet:
         source, size = self._sources[role], self._config.image_size
+        caches = not self._config.keep_shape  # a cache holds crops of one size
         if isinstance(source, RenderedSet):
-            return CachedSet(source, f"{source.domain} {role} words", size)
-        return CachedSet(source, f"{role} crops", size) if len(source) <= self._config.cache_crops else source
+            return CachedSet(source, f"{source.domain} {role} words", size) if caches else source
+        crops: CropSet = source
+        if caches and len(source) <= self._config.cache_crops:
+            crops = CachedSet(source, f"{role} crops", size)
+        elif caches:  # it may have outgrown a cache
+            remove_superseded(Origin.of(source, f"{role} crops"))
+        if not self._tests:
+            return crops
+        guard = self._guard.for_validation if role == "validation" else self._guard.for_training
+        return guard(crops, source.path)
 
 
-def named_sets(path: Path) -> dict[str, StoredSet]:
-    """Labeled sets to score: the source itself, or one for each subfolder and label file."""
+def find_test_sets(path: Path) -> dict[str, StoredSet]:
+    """The source itself, or one set for each subfolder and label file."""
     sources, others = scored_sources(path)
     sets = {name: open_set(source) for name, source in sources.items()}
     listed = [test for test in sets.values() if isinstance(test, ListedSet)]
-    # A folder that no label file draws on is a set that has lost its labels, and opening it says so.
-    sets |= {at.name: open_set(at) for at in others if not any(test.has_images_in(at) for test in listed)}
+    # A folder that no label file draws on is a set that has lost its labels.
+    lost = [at for at in others if not any(test.has_images_in(at) for test in listed)]
+    return sets | {at.name: open_set(at) for at in lost}
+
+
+def named_sets(path: Path) -> dict[str, StoredSet]:
+    """The test sets at `path`, checked for what would make a score untrue."""
+    sets = find_test_sets(path)
     if POOLED in sets:
         raise StrcrError(f"Rename {sets[POOLED].path}: tables use '{POOLED}' for all sets together.")
-    return {name: crop_set.require_labels() for name, crop_set in sets.items()}
+    return {name: crop_set.require_labels().unsampled() for name, crop_set in sets.items()}
 
 
 def sets_to_score(paths: Iterable[Path]) -> dict[str, StoredSet]:

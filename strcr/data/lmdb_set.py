@@ -1,5 +1,6 @@
 """One LMDB, or a tree of them, in the field's layout: num-samples, image-%09d and label-%09d from 1."""
 
+import copy
 import functools
 import hashlib
 import os
@@ -8,11 +9,11 @@ import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from strcr.data.crops import Indices, spread
+from strcr.data.crops import Indices, evenly_spaced
 from strcr.data.file_hashes import hash_file
 from strcr.data.image_files import find_lmdbs
 from strcr.data.stored_set import PROBED, Record, StoredSet
@@ -41,6 +42,7 @@ class LmdbSet(StoredSet):
         self._starts = np.cumsum([0, *(part.count for part in self._parts)])
         if not len(self):
             raise StrcrError(f"{path} is empty: its num-samples is 0.")
+        self._sampled = sum(part.size for part in self._parts) >= SAMPLED_FROM
 
     def __len__(self) -> int:
         return int(self._starts[-1])
@@ -58,30 +60,30 @@ class LmdbSet(StoredSet):
     def part_hashes(self) -> list[str]:
         return [part.sample_hash() for part in self._parts]
 
-    @functools.cached_property
+    @property
     def fingerprint(self) -> str:
-        return digest(self.part_hashes) if self._is_large else self.whole_fingerprint()
-
-    def whole_fingerprint(self) -> str:
-        return digest([hash_file(part.file) for part in self._parts])
+        return digest(self.part_hashes) if self._sampled else self._whole_fingerprint
 
     @property
     def stamps(self) -> list[int]:
-        return [part.modified for part in self._parts if self._is_large]
+        return [part.modified for part in self._parts if self._sampled]
 
-    @property
-    def _is_large(self) -> bool:
-        return sum(part.size for part in self._parts) >= SAMPLED_FROM
+    def unsampled(self) -> Self:
+        whole = copy.copy(self)
+        whole._sampled = False
+        return whole
+
+    @functools.cached_property
+    def _whole_fingerprint(self) -> str:
+        return digest([hash_file(part.file) for part in self._parts])
 
     def _values(self, indices: Indices, *kinds: bytes) -> list[tuple[bytes | None, ...]]:
-        values: list[tuple[bytes | None, ...]] = [()] * len(indices)
         owners = np.searchsorted(self._starts, indices, "right") - 1
-        for owner in np.unique(owners):
-            rows = np.flatnonzero(owners == owner)
-            found = self._parts[owner].values(indices[rows] - self._starts[owner], *kinds)
-            for row, value in zip(rows.tolist(), found, strict=True):
-                values[row] = value
-        return values
+        found = {
+            owner: iter(self._parts[owner].values(indices[owners == owner] - self._starts[owner], *kinds))
+            for owner in np.unique(owners).tolist()
+        }
+        return [next(found[owner]) for owner in owners.tolist()]
 
 
 class _Part:
@@ -96,7 +98,7 @@ class _Part:
         if not count.isdigit():
             raise StrcrError(f"The LMDB in {folder} has no number under the key num-samples.")
         self.count = int(count)
-        probed = spread(self.count, PROBED)[:, None]
+        probed = evenly_spaced(self.count, PROBED)[:, None]
         if self.count and all(self.values(index, b"image") == [(None,)] for index in probed):
             raise StrcrError(
                 f"The LMDB in {folder} holds no images: it has no keys such as image-000000001. If it "
@@ -110,7 +112,7 @@ class _Part:
         return list(zip(*columns, strict=True))
 
     def sample_hash(self) -> str:
-        sample = self.values(spread(self.count, SAMPLED_RECORDS), b"image", b"label")
+        sample = self.values(evenly_spaced(self.count, SAMPLED_RECORDS), b"image", b"label")
         hashes = [hashlib.sha256(value or b"").hexdigest() for record in sample for value in record]
         return digest([self.size, self._counts, self.count, hashes])
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from strcr.config import PAPER_SIZE, Config, Size
-from strcr.data.crops import Crops, Indices
+from strcr.data.crops import Crops, Indices, decode_all
 from strcr.storage import digest
 
 if TYPE_CHECKING:
@@ -30,6 +30,9 @@ class RenderedSet:
         return f"rendered, {self.domain} domain"
 
     def read(self, indices: Indices, size: Size = PAPER_SIZE) -> Crops:
+        if self.config.keep_shape:
+            images, labels = zip(*self.records(indices), strict=True)
+            return decode_all(images, list(labels), size)
         words = self._renderer(size[0]).words(self.seed, indices.tolist(), size[1])
         return Crops(words.images, words.aspects, words.labels, {})
 
@@ -53,7 +56,25 @@ class RenderedSet:
     def fingerprint(self) -> str:
         self.check()
         inputs = [self._inputs.charset, self._inputs.max_length, self._inputs.content]
-        return digest([self.domain, self.seed, self.count, self.config.rendering, inputs, _generator_hash()])
+        return digest([self.domain, self.seed, self.count, self.config.rendering, inputs, generator_hash()])
+
+    @property
+    def settings(self) -> list[object]:
+        """What names the set, whatever the generator's code and the user's files hold."""
+        config = self.config
+        files = [
+            at and str(Path(at).expanduser().resolve())
+            for at in (config.fonts, config.words, config.backgrounds)
+        ]
+        return [
+            self.domain,
+            self.seed,
+            self.count,
+            config.rendering,
+            config.charset,
+            config.max_length,
+            files,
+        ]
 
     @cached_property
     def _inputs(self) -> "Inputs":
@@ -70,7 +91,7 @@ class RenderedSet:
 
 
 @cache
-def _generator_hash() -> str:
+def generator_hash() -> str:
     """Of the generator's code and assets, so that an edit to either renders anew."""
     hasher = hashlib.sha256()
     for path in sorted((Path(__file__).parent / "synth").rglob("*")):

@@ -13,6 +13,8 @@ from torch import Tensor, nn
 
 from strcr.charset import END, PAD, Charset
 from strcr.config import Architecture
+from strcr.hints import Hints
+from strcr.portable.description import Description
 
 
 class Reading(NamedTuple):
@@ -24,9 +26,7 @@ class Reading(NamedTuple):
 
     @property
     def steps(self) -> Tensor:
-        """[N, T]: true up to and including the end token."""
-        is_end = (self.tokens == END).long()
-        return is_end.cumsum(1) - is_end == 0
+        return word_steps(self.tokens)
 
     @property
     def probabilities(self) -> Tensor:
@@ -35,6 +35,12 @@ class Reading(NamedTuple):
     @property
     def confidence(self) -> Tensor:
         return confidence(self.logits, self.steps)
+
+
+def word_steps(tokens: Tensor) -> Tensor:
+    """[N, T]: true up to and including the end token."""
+    is_end = (tokens == END).long()
+    return is_end.cumsum(1) - is_end == 0
 
 
 def step_probabilities(logits: Tensor, steps: Tensor) -> Tensor:
@@ -66,15 +72,27 @@ class ParameterGroups(NamedTuple):
 class Network(nn.Module, ABC):
     """Takes crops as [N, 3, height, width], RGB from 0 to 255. The width may differ from call to call."""
 
-    # Numbers that shape the input. A model file keeps its own, so an edit here changes no stored model.
-    CONSTANTS: ClassVar[dict[str, float]] = {}
+    # Numbers that shape a reading. A model file keeps its own, so an edit here changes no stored model.
+    CONSTANTS: ClassVar[dict[str, float]] = {
+        "shortest_turned": 3,  # characters; an upright letter on its side is often read as one or two others
+    }
     IS_CTC: ClassVar[bool] = False
     NO_CHARACTER: ClassVar[int] = END  # the one class that the output layer emits besides the characters
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
         self.architecture, self.constants = architecture, dict(self.CONSTANTS)
-        self.charset = Charset(architecture.charset, architecture.max_length)
+        self.charset, self.hints = Charset(architecture.charset, architecture.max_length), Hints()
+
+    @property
+    def description(self) -> Description:
+        return Description(
+            charset=self.architecture.charset,
+            image_size=self.architecture.image_size,
+            max_length=self.architecture.max_length,
+            turn_tall=self.architecture.turn_tall,
+            shortest_turned=int(self.constants["shortest_turned"]),
+        )
 
     @abstractmethod
     def encode(self, crops: Tensor) -> Tensor:
@@ -99,6 +117,11 @@ class Network(nn.Module, ABC):
         """The term `supervised`, and optionally `ctc`. By default, cross-entropy over each word's steps."""
         loss = nn.functional.cross_entropy(logits.flatten(0, 1), tokens.flatten(), ignore_index=PAD)
         return {"supervised": loss}
+
+    def read_for_export(self, columns: Tensor) -> tuple[Tensor, Tensor]:
+        """`read`'s tokens and their probabilities, as [N, T], in a form that `torch.export` can trace."""
+        reading = self.read(columns)
+        return reading.tokens, reading.probabilities
 
     def rectify(self, crops: Tensor) -> tuple[Tensor, Tensor] | None:
         """For the views, if there is a rectifier: control points [N, 2, points, 2], and rectified crops."""

@@ -7,12 +7,12 @@ import torch
 from torch import Tensor, nn
 
 from strcr.charset import FIRST_CHARACTER
-from strcr.config import Architecture
+from strcr.config import READING_ONLY, Architecture
 from strcr.errors import StrcrError
 from strcr.model.kinds import new_network
 from strcr.model.network import Network
 
-CHANGEABLE = ("charset", "max_length", "image_size", "ctc_head", "turn_tall")
+CHANGEABLE = ("charset", "max_length", "image_size", "ctc_head", *READING_ONLY)
 
 
 @torch.no_grad()
@@ -23,6 +23,7 @@ def carry_over(model: Network, architecture: Architecture) -> Network:
             raise StrcrError(f"The model has {name}={had}, so its weights do not fit {name}={wanted}.")
     carried = new_network(architecture)
     carried.constants.update(model.constants)
+    carried.hints = model.hints
     places = {character: place for place, character in enumerate(model.architecture.charset, FIRST_CHARACTER)}
     sources = torch.tensor([*range(FIRST_CHARACTER), *(places.get(c, -1) for c in architecture.charset)])
     emitted = [model.NO_CHARACTER, *places.values()]

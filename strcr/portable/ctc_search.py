@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .automaton import NO_GROUP, START_STATE, Automaton
+from strcr.portable.automaton import NO_GROUP, START_STATE, Automaton
 
 BLANK = 0
 BEAM_WIDTH = 32

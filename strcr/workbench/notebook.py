@@ -1,6 +1,5 @@
 """What every notebook starts with: its config, its training, and its outputs."""
 
-import base64
 import html
 import io
 import sys
@@ -16,14 +15,14 @@ from matplotlib.figure import Figure
 from strcr import presets, progress
 from strcr.config import Config
 from strcr.data.folder import Data
-from strcr.storage import reports_folder
+from strcr.storage import atomic_write, reports_folder
 from strcr.training.run import Run
 from strcr.training.train import train
 from strcr.workbench import live, tables
 from strcr.workbench.curves import training_curves
 from strcr.workbench.parameters import chosen_settings
 from strcr.workbench.provenance import sections
-from strcr.workbench.style import SUPERVISED, block, text, use_style
+from strcr.workbench.style import SUPERVISED, block, data_url, text, use_style
 
 REDRAW_SECONDS = 10
 WEBP_SIDE = 16_000  # pixels; the format allows little more
@@ -57,8 +56,10 @@ class Notebook:
         def redraw(run: Run) -> None:
             nonlocal drawn
             if time.monotonic() - drawn > REDRAW_SECONDS:
-                title = name if run.config.warm_steps == config.warm_steps else "warm start"
-                reference = {known: first for first, known in list(self._runs.items())[:1] if title == name}
+                if run.config.warm_steps == config.warm_steps:
+                    title, reference = name, {known: first for first, known in list(self._runs.items())[:1]}
+                else:
+                    title, reference = "warm start", {}
                 curves = self._stamped(training_curves(reference | {title: run}))
                 plot.fill(_image(curves, f"Training curves of {title}", dpi=100))
                 drawn = time.monotonic()
@@ -76,15 +77,17 @@ class Notebook:
         return self.train(consistency.supervised_twin(), "supervised"), self.train(consistency, "consistency")
 
     def figure(self, figure: Figure, name: str, caption: str) -> None:
-        self._stamped(figure).savefig(self._path(f"{name}.pdf"), bbox_inches="tight", dpi=200)
+        with atomic_write(self._path(f"{name}.pdf")) as file:
+            self._stamped(figure).savefig(file, format="pdf", bbox_inches="tight", dpi=200)
         self._show(f"{_image(figure, caption, dpi=150)}<p>{text(self._marked(caption))}</p>", "figure")
 
     def table(self, table: pd.DataFrame, name: str, caption: str) -> None:
         """The table's index is not shown."""
         caption = self._marked(caption)
         saved = table.assign(data="simulated") if self.simulated else table
-        self._path(f"{name}.csv").write_text(tables.to_csv(saved), encoding="utf-8")
-        self._path(f"{name}.tex").write_text(tables.to_latex(table, caption), encoding="utf-8")
+        for suffix, content in {"csv": tables.to_csv(saved), "tex": tables.to_latex(table, caption)}.items():
+            with atomic_write(self._path(f"{name}.{suffix}")) as file:
+                file.write(content.encode())
         self._show(f"<p>{text(caption)}</p>{tables.to_html(table)}", "table")
 
     def finding(self, *paragraphs: str) -> None:
@@ -123,6 +126,6 @@ def _image(figure: Figure, description: str, dpi: int) -> str:
     webp = io.BytesIO()  # a gallery of crops takes a fifth of the bytes of a PNG
     resolution = min(dpi, WEBP_SIDE / max(figure.get_size_inches()))
     figure.savefig(webp, format="webp", dpi=resolution, bbox_inches="tight", pil_kwargs={"quality": 90})
-    source = "data:image/webp;base64," + base64.b64encode(webp.getvalue()).decode()
+    source = data_url("image/webp", webp.getvalue())
     size = f"width:{figure.get_figwidth():g}in;max-width:100%"
     return f'<img src="{source}" alt="{html.escape(description)}" style="{size}">'

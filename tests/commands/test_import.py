@@ -105,7 +105,7 @@ def test_only_an_lmdb_is_replaced_and_only_on_request(crops, tmp_path, capsys):
     ("name", "text", "message"),
     [
         ("notes.txt", "a.jpg is blurry", "holds 3 images, but notes.txt has rows for only 1"),
-        ("signs.csv", "a,STOP", "signs.csv gave no labels"),
+        ("signs.csv", "z,STOP", "was not read as labels: signs.csv"),
     ],
 )
 def test_what_a_folder_leaves_unused_is_named(crops, tmp_path, capsys, name, text, message):
@@ -136,12 +136,13 @@ def test_a_failure_keeps_the_old_store(tmp_path):
 
 
 KILLED = """
-import os, sys, pathlib, strcr.commands.import_ as command
+import os, sys, pathlib, strcr.commands.import_
+from strcr.data.lmdb_writer import write_lmdb
 assert "torch" not in sys.modules
 def records():
     yield from [(bytes(2**20), "new")] * 9
     os.kill(os.getpid(), 9)
-command.write_lmdb(pathlib.Path(sys.argv[1]), records(), overwrite=True)
+write_lmdb(pathlib.Path(sys.argv[1]), records(), overwrite=True)
 """
 
 

@@ -149,7 +149,9 @@ def test_frozen_reader_reads_as_the_plain_model_and_leaves_it_alone():
     recognizer.batch_size = 5
     words = recognizer.read(map(Image.fromarray, pixels(12)))
     assert [word.text for word in words] == model.charset.decode(expected.tokens.tolist())
-    assert [word.confidence for word in words] == pytest.approx(expected.confidence.tolist(), rel=1e-3)
+    assert [word.confidence for word in words] == pytest.approx(
+        (expected.confidence * (expected.tokens == END).any(1)).tolist(), rel=1e-3
+    )
     assert model.training and same(model.state_dict(), lively_model().state_dict())
 
 

@@ -14,7 +14,7 @@ from strcr.model.trba.sequence import BiLSTM
 
 
 class TRBA(Network):
-    CONSTANTS = ink.CONSTANTS
+    CONSTANTS = Network.CONSTANTS | ink.CONSTANTS
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__(architecture)
@@ -40,6 +40,9 @@ class TRBA(Network):
 
     def read(self, columns: Tensor, length: int | None = None, project: bool = False) -> Reading:
         return self.decoder.read(columns, length, project)
+
+    def read_for_export(self, columns: Tensor) -> tuple[Tensor, Tensor]:
+        return self.decoder.read_in_loop(columns)
 
     def follow(self, columns: Tensor, tokens: Tensor, steps: Tensor) -> Decoding:
         return self.decoder.follow(columns, tokens, steps)

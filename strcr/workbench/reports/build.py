@@ -2,20 +2,21 @@
 
 import os
 import sys
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from unittest import mock
 from urllib.parse import quote
 
 import nbformat
 import papermill
 import traitlets.config
 import zmq
+from papermill.iorw import load_notebook_node
+from papermill.parameterize import parameterize_notebook
 
 from strcr.config import Config, check_names
 from strcr.errors import StrcrError
-from strcr.storage import reports_folder
+from strcr.storage import atomic_write, reports_folder
 from strcr.workbench.parameters import assigned_names
 from strcr.workbench.reports.page import Abstract, page, read_abstract, report
 from strcr.workbench.style import text
@@ -35,10 +36,8 @@ def build_reports(sources: Sequence[Path], out: Path | None, parameters: Mapping
     folder.mkdir(parents=True, exist_ok=True)
     for source, notebook in notebooks.items():
         given = {name: value for name, value in parameters.items() if name in taken[source]}
-        executed = (
-            notebook if _is_executed(notebook) and not given else _execute(source, notebook, given, folder)
-        )
-        targets[source].write_text(report(executed, source), encoding="utf-8")
+        executed = notebook if _is_executed(notebook) and not given else _execute(source, given, folder)
+        _write_page(targets[source], report(executed, source))
         _write_index(folder)
         yield targets[source]
     if len(notebooks) > 1:
@@ -63,12 +62,9 @@ def _refuse_clashes(targets: list[Path]) -> None:
             raise StrcrError(f"{target} was not written by strcr. Move it, or choose another --out.")
 
 
-def _tagged(notebook: nbformat.NotebookNode, tag: str) -> list[nbformat.NotebookNode]:
-    return [cell for cell in notebook.cells if tag in cell.metadata.get("tags", [])]
-
-
 def _parameter_names(notebook: nbformat.NotebookNode) -> list[str]:
-    declared = [name for cell in _tagged(notebook, "parameters") for name in assigned_names(cell.source)]
+    cells = [cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", [])]
+    declared = [name for cell in cells for name in assigned_names(cell.source)]
     return [*declared, *Config.meanings()] if declared else []
 
 
@@ -80,18 +76,18 @@ def _is_executed(notebook: nbformat.NotebookNode) -> bool:
     return bool(execution.get("end_time")) and not execution.get("exception") and in_order
 
 
-def _execute(
-    source: Path, notebook: nbformat.NotebookNode, given: dict[str, str], folder: Path
-) -> nbformat.NotebookNode:
+def _execute(source: Path, given: dict[str, str], folder: Path) -> nbformat.NotebookNode:
     print(f"Executing {source}", file=sys.stderr)
+    notebook = load_notebook_node(str(source))
     # papermill replaces the parameters of an earlier execution, so carry over those that are not given again.
-    earlier = notebook.metadata.get("papermill", {}).get("parameters", {})
-    with tempfile.TemporaryDirectory() as scratch, mock.patch.dict(os.environ, STRCR_REPORTS=str(folder)):
+    if parameters := {**notebook.metadata.papermill.get("parameters", {}), **given}:
+        # execute_notebook would do this too, but would call every setting an unknown parameter.
+        notebook = parameterize_notebook(notebook, parameters, kernel_name="python3", language="python")
+    with _reports_go_to(folder):
         try:
             executed: nbformat.NotebookNode = papermill.execute_notebook(
-                source,
-                Path(scratch) / source.name,
-                {**earlier, **given},
+                notebook,
+                output_path=None,
                 kernel_name="python3",
                 language="python",
                 progress_bar=False,
@@ -103,6 +99,19 @@ def _execute(
     return executed
 
 
+@contextmanager
+def _reports_go_to(folder: Path) -> Iterator[None]:
+    """papermill has no option for its kernel's environment, which is that of this process."""
+    before = os.environ.get("STRCR_REPORTS")
+    os.environ["STRCR_REPORTS"] = str(folder)
+    try:
+        yield
+    finally:
+        del os.environ["STRCR_REPORTS"]
+        if before is not None:
+            os.environ["STRCR_REPORTS"] = before
+
+
 def _write_index(folder: Path) -> None:
     entries = [
         f'<h3><a href="{quote(path.name)}">{text(abstract.title)}</a></h3><p>{text(abstract.finding)}</p>'
@@ -110,4 +119,9 @@ def _write_index(folder: Path) -> None:
         if path.name != INDEX and (abstract := read_abstract(path))
     ]
     index = page(Abstract("Reports", ""), "\n".join(["<h1>Reports</h1>", *entries]))
-    (folder / INDEX).write_text(index, encoding="utf-8")
+    _write_page(folder / INDEX, index)
+
+
+def _write_page(path: Path, markup: str) -> None:
+    with atomic_write(path) as file:
+        file.write(markup.encode())

@@ -13,7 +13,10 @@ from numpy.typing import NDArray
 from strcr.config import Config, check_names
 from strcr.data.folder import POOLED, Data
 from strcr.errors import StrcrError
-from strcr.evaluation.statistics import Estimate, paired_difference, proportion
+from strcr.evaluation.paired import accuracy_gain
+from strcr.evaluation.protocols import resolve_protocol
+from strcr.evaluation.scoring import Results, Score
+from strcr.evaluation.statistics import Estimate, proportion
 from strcr.hardware import gpus
 from strcr.training.job import Job
 from strcr.training.run import Run
@@ -21,6 +24,7 @@ from strcr.training.start import with_start_settings
 from strcr.training.workers import train_side_by_side
 from strcr.workbench.notebook import Notebook
 from strcr.workbench.parameters import parameter
+from strcr.workbench.views.comparison import obstacle
 
 Arms = dict[str, dict[str, Any]]
 
@@ -59,23 +63,25 @@ class Arm:
     def each_seed(self) -> list["Arm"]:
         return [Arm(self.name, self.settings, [run]) for run in self.runs]
 
+    @property
+    def results(self) -> list[Results]:
+        return [run.results for run in self.runs]
+
     @cached_property
-    def correct(self) -> NDArray[np.bool_]:
-        """[seeds, test crops]."""
-        return np.array([[outcome.correct for outcome in run.results.outcomes] for run in self.runs])
+    def scores(self) -> dict[str, Score]:
+        """Of each test set and, last, pooled: means over seeds, with intervals over test crops."""
+        seeds = [results.by_set for results in self.results]
+        return {name: Score.of(name, *(seed[name] for seed in seeds)) for name in seeds[0]}
 
     @property
     def by_seed(self) -> NDArray[np.float64]:
-        return np.asarray(100 * self.correct.mean(1))
+        return np.array([results.pooled.accuracy.value for results in self.results])
 
-    def accuracy(self, crops: NDArray[np.bool_] | slice = slice(None)) -> Estimate:
-        """In percent, averaged over seeds, with an interval over test crops."""
-        correct = self.correct.mean(0)[crops]
-        return proportion(float(correct.sum()), len(correct)).percent()
+    def accuracy(self) -> Estimate:
+        return self.scores[POOLED].accuracy
 
-    def over(self, other: "Arm", crops: NDArray[np.bool_] | slice = slice(None)) -> Estimate:
-        """The difference in accuracy, in points, paired by test crop."""
-        return paired_difference(self.correct.mean(0)[crops], other.correct.mean(0)[crops]).percent()
+    def over(self, other: "Arm", test_set: str = POOLED) -> Estimate:
+        return accuracy_gain(other.results, self.results, test_set)
 
     @property
     def confident_ratio(self) -> float | None:
@@ -112,6 +118,7 @@ class Study:
             for name in arms
         }
         _refuse_identical({name: configs[name, self.seeds[0]] for name in arms})
+        _refuse_mixed_protocols({name: configs[name, self.seeds[0]] for name in arms})
         for config in {(config.data, config.consistency): config for config in configs.values()}.values():
             if not Data(config).tests:
                 raise StrcrError(f"A study compares scores, and {config.data} has no test/ to score on.")
@@ -123,8 +130,9 @@ class Study:
         self.arms = {name: Arm(name, arms[name], [runs[name, seed] for seed in self.seeds]) for name in arms}
         self.reference = next(iter(self.arms.values()))
         self._reference_configs = [configs[self.reference.name, seed] for seed in self.seeds]
-        if any(run.tested_on != self.reference.runs[0].tested_on for run in runs.values()):
-            raise StrcrError("The arms were scored on different test crops, and cannot be compared.")
+        for run in runs.values():
+            if reason := obstacle(self.reference.runs[0], run):
+                raise StrcrError(f"The arms cannot be compared: {reason}.")
 
     def warm_start(self) -> Arm | None:
         """The reference arm's warm start, scored like an arm."""
@@ -132,18 +140,12 @@ class Study:
         runs = [self.notebook.train(start, "warm start") for start in starts if start]
         return Arm("warm start", {}, runs) if runs else None
 
-    @cached_property
-    def test_sets(self) -> dict[str, NDArray[np.bool_]]:
-        """Which test crops belong to each set; last, all of them."""
-        names = [outcome.set for outcome in self.reference.runs[0].results.outcomes]
-        masks = {name: np.array(names) == name for name in dict.fromkeys(names)}
-        return masks | {POOLED: np.ones(len(names), bool)}
-
     @property
     def scope(self) -> str:
         """What the intervals cover."""
-        count = self.reference.correct.shape[1]
+        count = self.reference.scores[POOLED].n
         crops = f"95% intervals are over {count:,} test crops, and paired for differences."
+        crops = " ".join([*self.reference.results[0].pooling_notes, crops])
         if len(self.seeds) == 1:
             return f"{crops} With one seed, they leave out seed noise."
         return f"{crops} Figures are means of {len(self.seeds)} seeds, whose spread is given apart."
@@ -169,6 +171,13 @@ def _refuse_identical(configs: Mapping[str, Config]) -> None:
     for (first, one), (second, other) in itertools.combinations(configs.items(), 2):
         if one.effective_settings() == other.effective_settings() and _sources(one) == _sources(other):
             raise StrcrError(f"With these settings, the arms '{first}' and '{second}' are the same run.")
+
+
+def _refuse_mixed_protocols(configs: Mapping[str, Config]) -> None:
+    arms = {resolve_protocol(config.protocol, config.charset): name for name, config in configs.items()}
+    if len(arms) > 1:
+        found = ", ".join(f"'{name}' under {protocol}" for protocol, name in arms.items())
+        raise StrcrError(f"The arms would be scored under different protocols: {found}. Set one `protocol`.")
 
 
 def _sources(config: Config) -> tuple[object, ...]:

@@ -4,13 +4,15 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from strcr.data.crops import spread
+from strcr.data.crops import evenly_spaced
+from strcr.evaluation.paired import accuracy_gain
+from strcr.evaluation.protocols import resolve_protocol
 from strcr.evaluation.recognizer import Recognizer
 from strcr.evaluation.scoring import evaluate
-from strcr.evaluation.statistics import paired_difference
 from strcr.training.run import Run
 from strcr.workbench.notebook import Notebook
 from strcr.workbench.style import CONSISTENCY, SUPERVISED, new_figure
+from strcr.workbench.tables import whole_text_columns
 from strcr.workbench.views.gallery import gallery
 from strcr.workbench.views.samples import sample
 from strcr.workbench.views.tiles import Section, Tile, note, plain
@@ -32,10 +34,10 @@ class Adaptation:
         models = {"before": start, "after": run}
         readers = {name: Recognizer.load(at, config.device, config.precision) for name, at in models.items()}
         self._words = {name: reader.read(self._images) for name, reader in readers.items()}
+        # One rule for both: the start model's own charset could choose a more lenient one.
+        protocol = resolve_protocol(config.protocol, run.config.charset)
         self._scores = {
-            name: evaluate(reader, data.tests, config.protocol)
-            for name, reader in readers.items()
-            if data.tests
+            name: evaluate(reader, data.tests, protocol) for name, reader in readers.items() if data.tests
         }
         pairs = enumerate(zip(*self._words.values(), strict=True))
         self._changed = [row for row, (before, after) in pairs if before.text != after.text]
@@ -63,7 +65,8 @@ class Adaptation:
         return gallery(
             [
                 Section(
-                    f"{heading}: {len(rows):,}", [self._tile(rows[at]) for at in spread(len(rows), SHOWN)]
+                    f"{heading}: {len(rows):,}",
+                    [self._tile(rows[at]) for at in evenly_spaced(len(rows), SHOWN)],
                 )
                 for heading, rows in groups.items()
             ],
@@ -71,12 +74,13 @@ class Adaptation:
         )
 
     def table(self) -> pd.DataFrame:
-        rows = {
+        rows: dict[str, dict[str, object]] = {
             name: {"model": name, "mean confidence": f"{np.mean([word.confidence for word in words]):.2f}"}
             for name, words in self._words.items()
         }
         for name, results in self._scores.items():
-            rows[name]["test accuracy"] = f"{results.pooled.accuracy.value:.1f}"
+            rows[name]["test accuracy"] = results.pooled.accuracy.value
+            rows[name] |= whole_text_columns(results.pooled)
         return pd.DataFrame(rows.values())
 
     def findings(self) -> list[str]:
@@ -89,11 +93,11 @@ class Adaptation:
                 "There are no labeled test crops, so its accuracy is unknown. Training raises confidence "
                 "whether or not the readings are right: look at the crops, or label a few hundred as test/.",
             ]
-        before, after = ([each.correct for each in results.outcomes] for results in self._scores.values())
-        gain = paired_difference(after, before).percent()
+        before, after = self._scores.values()
         return [
-            f"On {len(after):,} test crops, accuracy went from {np.mean(before):.1%} to {np.mean(after):.1%}:"
-            f" {gain.value:+.1f} points (95% interval {gain.low:+.1f} to {gain.high:+.1f}).",
+            f"On {after.pooled.n:,} test crops, accuracy went from {before.pooled.accuracy.value:.1f}% to "
+            f"{after.pooled.accuracy.value:.1f}%: {accuracy_gain([before], [after]).as_points}.",
+            *after.pooling_notes,
             changed,
         ]
 
