@@ -1,5 +1,8 @@
 """A table as HTML, CSV and LaTeX. Its text stays text in all three."""
 
+from numbers import Integral
+from typing import Any
+
 import pandas as pd
 
 from strcr.evaluation.scoring import Score
@@ -31,11 +34,17 @@ def whole_text_columns(score: Score, prefix: str = "", suffix: str = "") -> dict
     return {f"{prefix}{name}{suffix}": value for name, value in figures.items()}
 
 
+def score_columns(score: Score) -> dict[str, float]:
+    return {"accuracy (%)": score.accuracy.value} | whole_text_columns(score, suffix=" (%)")
+
+
 def _cells(table: pd.DataFrame) -> list[list[str]]:
-    def cell(value: object) -> str:
+    def cell(value: Any) -> str:
+        if pd.isna(value):
+            return "–"
         if isinstance(value, float):
-            return "–" if pd.isna(value) else f"{value:z.1f}"
-        return f"{value:,}" if isinstance(value, int) else str(value)
+            return f"{value:z.1f}"
+        return f"{value:,}" if isinstance(value, Integral) else str(value)
 
     return [
         [str(name) for name in table.columns],

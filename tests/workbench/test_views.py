@@ -16,6 +16,7 @@ from strcr.evaluation.scoring import Outcome, Results
 from strcr.training.run import Run
 from strcr.workbench import views
 from strcr.workbench.style import WRONG, use_style
+from strcr.workbench.tables import to_csv, to_latex
 from strcr.workbench.views.domain_gap import fit_probe
 from strcr.workbench.views.gallery import gallery
 from strcr.workbench.views.inspection import Inspection
@@ -147,10 +148,12 @@ def test_a_comparison_counts_what_changed(tmp_path):
         "new": scripted(tmp_path / "new", zip(labels, ["cat", "cot", "dag", "bid", "FISH"], strict=True)),
     }
     comparison = views.Comparison(runs, Data(strcr.preset("smoke")))
-    assert comparison.table().iloc[-1].tolist()[:10] == pytest.approx(
-        ["pooled", 5, 40, 20, 100 * 4 / 17, 60, 40, 100 * 5 / 17, 2, 1]
-    )
-    assert list(comparison.table())[2:5] == ["old (%)", "old exact match (%)", "old CER (%)"]
+    table = comparison.table().tail(2)
+    assert list(table)[3:6] == ["accuracy (%)", "exact match (%)", "CER (%)"]
+    assert table.iloc[0, :6].tolist() == pytest.approx(["pooled", 5, "old", 40, 20, 100 * 4 / 17])
+    assert table.iloc[1, :8].tolist() == pytest.approx(["pooled", 5, "new", 60, 40, 100 * 5 / 17, 2, 1])
+    assert "23.5 & -- & -- & --" in to_latex(table, "")
+    assert "pooled,5,old,40,20,23.5294,,,\n" in to_csv(table)
     assert comparison.difference.value == pytest.approx(20)
     assert "cannot be told apart" in comparison.findings()[0]
     assert views.confusions(comparison).to_numpy().tolist() == [["c", "e", 2, 0], ["o", "a", 0, 1]]

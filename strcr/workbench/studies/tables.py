@@ -22,7 +22,12 @@ def show_results(study: Study, paper: Reported | None = None) -> None:
     )
     show(_by_benchmark(study), "benchmarks", notes)
     caption = f"Pooled scores in percent, and points over “{reference.name}”. {_key(study)} {study.scope}"
-    summary = pd.DataFrame([_summarise(arm, reference) for arm in study.arms.values()])
+    arms = study.arms.values()
+    summary = pd.DataFrame(_figures(arm, reference, POOLED) for arm in arms)
+    if len(study.seeds) > 1:
+        summary.insert(3, "SD over seeds", [arm.by_seed.std(ddof=1) for arm in arms])
+        gains = [mean_and_range(list(arm.by_seed - reference.by_seed)) for arm in arms]
+        summary["range over seeds"] = [None, *(gain.interval for gain in gains[1:])]
     if paper:
         summary["paper's accuracy"] = [paper.pooled.get(name, nan) for name in study.arms]
         caption += f" The last column is the paper's ({paper.source}). {SCALE}"
@@ -90,12 +95,3 @@ def _figures(arm: Arm, reference: Arm, test_set: str) -> dict[str, object]:
         "difference": nan if arm is reference else gain.value,
         "paired interval": nan if arm is reference else gain.interval,
     }
-
-
-def _summarise(arm: Arm, reference: Arm) -> dict[str, object]:
-    row = _figures(arm, reference, POOLED)
-    if len(arm.runs) > 1:
-        gains = mean_and_range(list(arm.by_seed - reference.by_seed))
-        row["range over seeds"] = nan if arm is reference else gains.interval
-        row["SD over seeds"] = float(arm.by_seed.std(ddof=1))
-    return row

@@ -14,7 +14,7 @@ from strcr.evaluation.scoring import Outcome
 from strcr.evaluation.statistics import Estimate
 from strcr.training.run import Run
 from strcr.workbench.style import WRONG
-from strcr.workbench.tables import whole_text_columns
+from strcr.workbench.tables import score_columns
 from strcr.workbench.views.gallery import gallery
 from strcr.workbench.views.samples import pick
 from strcr.workbench.views.tiles import Line, Section, Span, Tile, marked, note, shorten
@@ -71,15 +71,15 @@ class Comparison:
         return [pair for pair in self.pairs if pair.change == change]
 
     def table(self) -> pd.DataFrame:
-        rows = []
+        """For each set, a row for the first run, and one for the second with what it changed."""
+        rows: list[dict[str, object]] = []
         scores = ([*results.sets, results.pooled] for results in (self._before, self._after))
         for (test_set, pairs), *both in zip(self.by_set.items(), *scores, strict=True):
-            row: dict[str, object] = {"set": test_set, "crops": len(pairs)}
             for name, score in zip(self.names, both, strict=True):
-                row |= {f"{name} (%)": score.accuracy.value} | whole_text_columns(score, f"{name} ", " (%)")
-            row |= {change: sum(pair.change == change for pair in pairs) for change in (FIXED, BROKEN)}
-            rows.append(row | {"difference [95% interval]": self._gain(test_set).as_difference})
-        return pd.DataFrame(rows)
+                rows.append({"set": test_set, "crops": score.n, "run": name, **score_columns(score)})
+            rows[-1] |= {change: sum(pair.change == change for pair in pairs) for change in (FIXED, BROKEN)}
+            rows[-1]["difference [95% interval]"] = self._gain(test_set).as_difference
+        return pd.DataFrame(rows).astype({FIXED: "Int64", BROKEN: "Int64"})
 
     def tiles(self, pairs: Sequence[Pair]) -> list[Tile]:
         """Under each crop: its label, the reading before and the reading after."""

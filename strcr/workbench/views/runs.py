@@ -9,7 +9,7 @@ from strcr.evaluation.paired import accuracy_gain
 from strcr.evaluation.scoring import Score
 from strcr.training.run import Run, scored_runs
 from strcr.workbench.style import method_name, new_figure
-from strcr.workbench.tables import whole_text_columns
+from strcr.workbench.tables import score_columns
 from strcr.workbench.views.comparison import obstacle
 from strcr.workbench.views.forest import forest_plot
 from strcr.workbench.views.tiles import shorten
@@ -58,16 +58,12 @@ class RunList:
         data = [f"other {name}" for name in differing_data(twin, run)]
         return shorten(", ".join([method_name(run.config), *settings, *data]), 70)
 
-    def score_columns(self, run: Run) -> dict[str, float]:
-        score = self.scores[run]
-        return {"accuracy (%)": score.accuracy.value} | whole_text_columns(score, suffix=" (%)")
-
     def table(self) -> pd.DataFrame:
         return pd.DataFrame(
             {
                 "run": self.describe(run),
                 "folder": run.folder.name,
-                **self.score_columns(run),
+                **score_columns(self.scores[run]),
                 "difference [95% interval]": "reference" if run == self.reference else gain.as_difference,
             }
             for run, gain in self._differences.items()

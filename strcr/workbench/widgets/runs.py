@@ -4,6 +4,7 @@ import ipywidgets
 import pandas as pd
 
 from strcr.training.run import Run
+from strcr.workbench.tables import score_columns
 from strcr.workbench.views.comparison import BROKEN, FIXED, Comparison, obstacle
 from strcr.workbench.views.runs import RunList, differing_data, differing_settings
 from strcr.workbench.widgets import markup
@@ -16,7 +17,7 @@ def run_browser(runs: RunList) -> Panel:
     def render(first: Run, second: Run) -> str:
         named = {"first": first, "second": second}
         differing = differing_settings(first, second) | differing_data(first, second)
-        ours, theirs = map(runs.score_columns, named.values())
+        ours, theirs = (score_columns(runs.scores[run]) for run in named.values())
         rows = [
             ("folder", *(run.folder.name for run in named.values())),
             ("data", *("simulated" if run.simulated else "real" for run in named.values())),
