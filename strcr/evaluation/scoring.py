@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, BinaryIO, NamedTuple
@@ -11,12 +11,14 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
-from strcr.data.crops import Crops, CropSet, chunks
+from strcr.config import PAPER_SIZE, Size
+from strcr.data.crops import Crops, CropSet, chunks, pieces
 from strcr.data.folder import POOLED
+from strcr.data.stored_set import StoredSet
 from strcr.evaluation.protocols import normalise, resolve_protocol, similarity
 from strcr.evaluation.recognizer import Recognizer
 from strcr.evaluation.statistics import Estimate, bounded_mean, proportion
-from strcr.portable.words import is_unreadable
+from strcr.portable.words import Word, is_unreadable
 from strcr.progress import progress_bar
 
 
@@ -155,17 +157,38 @@ class Results:
         return "\n".join([*lines, *self.pooling_notes, f"protocol: {self.protocol}"])
 
 
+def parse_outcomes(lines: bytes) -> list[Outcome]:
+    """As `write_readings` wrote them. Anything else raises ValueError or TypeError."""
+    return [Outcome(**json.loads(line)) for line in lines.splitlines() if line.strip()]
+
+
+def protocol_for(protocol: str, charset: str | None, sets: Iterable[CropSet]) -> str:
+    """The protocol under which a model with that charset is scored on those sets."""
+    return resolve_protocol(protocol, charset, map(_labels, sets))
+
+
+def _labels(crop_set: CropSet) -> Iterator[str]:
+    if isinstance(crop_set, StoredSet):  # which has them without decoding an image
+        return (label or "" for piece in pieces(len(crop_set)) for label in crop_set.labels(piece))
+    return (label for crops in chunks(crop_set) for label in crops.labels)
+
+
 def evaluate(recognizer: Recognizer, sets: Mapping[str, CropSet], protocol: str = "auto") -> Results:
-    protocol = resolve_protocol(protocol, recognizer.description.charset)
+    protocol = protocol_for(protocol, recognizer.description.charset, sets.values())
+    return score_readings(recognizer.read_crops, sets, protocol, recognizer.image_size)
+
+
+def score_readings(
+    read: Callable[[Crops], list[Word]], sets: Mapping[str, CropSet], protocol: str, size: Size = PAPER_SIZE
+) -> Results:
+    """`read` is given every crop once, in order."""
     outcomes: list[Outcome] = []
     hashes: list[bytes | None] = []
     with progress_bar("scoring", sum(map(len, sets.values())), "crop") as bar:
         for name, crop_set in sets.items():
             first = len(outcomes)
-            for crops in chunks(crop_set, recognizer.image_size):
-                for label, (text, confidence, problem, *_) in zip(
-                    crops.labels, recognizer.read_crops(crops), strict=True
-                ):
+            for crops in chunks(crop_set, size):
+                for label, (text, confidence, problem, *_) in zip(crops.labels, read(crops), strict=True):
                     score = 0.0 if is_unreadable(problem) else similarity(label, text, protocol)
                     outcomes.append(
                         Outcome(name, len(outcomes) - first, label, text, confidence, score, problem)

@@ -12,7 +12,7 @@ from typing import Any
 from strcr.config import Config
 from strcr.data.file_hashes import hash_file
 from strcr.errors import StrcrError
-from strcr.evaluation.scoring import Outcome, Results
+from strcr.evaluation.scoring import Results, parse_outcomes
 from strcr.model.file import MODEL
 from strcr.storage import atomic_write, check_format, runs_folder, write_json
 
@@ -89,7 +89,7 @@ class Run:
             )
         header, path = self._json(RESULTS), self.folder / READINGS
         with suppress(FileNotFoundError, ValueError, TypeError):
-            outcomes = [Outcome(**json.loads(line)) for line in path.read_bytes().splitlines()]
+            outcomes = parse_outcomes(path.read_bytes())
             if len(outcomes) == sum(score["n"] for score in header["sets"].values()):
                 return Results(header["protocol"], outcomes).rescored()
         raise StrcrError(f"{path} is missing or damaged. Train this run again, which will only score it.")

@@ -11,9 +11,9 @@ from torch.nn import functional
 from strcr.config import Config
 from strcr.consistency.target import is_kept
 from strcr.data.crops import Crops, CropSet, chunks
-from strcr.evaluation.protocols import resolve_protocol, similarity
+from strcr.evaluation.protocols import similarity
 from strcr.evaluation.recognizer import Recognizer
-from strcr.evaluation.scoring import evaluate
+from strcr.evaluation.scoring import evaluate, protocol_for
 from strcr.hardware import Hardware
 from strcr.model.network import Network
 
@@ -65,7 +65,10 @@ def score_validation(online: Network, crops: CropSet, config: Config, hardware: 
 def score_pseudo_labels(
     target: Network, crops: CropSet, config: Config, hardware: Hardware
 ) -> dict[str, int]:
-    recognizer, protocol = Recognizer(target, hardware), resolve_protocol(config.protocol, config.charset)
+    recognizer, protocol = (
+        Recognizer(target, hardware),
+        protocol_for(config.protocol, config.charset, [crops]),
+    )
     right: list[bool] = []
     for chunk in chunks(crops, recognizer.image_size):
         candidates = Candidates.of(recognizer, chunk)

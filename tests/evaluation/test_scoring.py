@@ -60,6 +60,8 @@ def edit_distance(first, second):
         ("京A12345", "沪A12345", []),
         ("京A12345", "京A12345", PROTOCOLS),
         ("A١٢", "A", []),
+        ("shop", "shop口", []),
+        ("shop", "shop。", ["36", "62", "94", "letters"]),
         ("ΟΔΟΣ", "οδος", ["letters"]),
         ("कि", "का", []),
     ],
@@ -96,8 +98,26 @@ def test_no_protocol_overlooks_a_missing_letter():
     ],
 )
 def test_auto_keeps_the_letters_of_the_charset(extra, protocol):
-    assert resolve_protocol("auto", string.ascii_letters + extra) == protocol
-    assert resolve_protocol("94", extra) == "94"
+    assert resolve_protocol("auto", string.ascii_letters + extra, [["für", "京"]]) == protocol
+    assert resolve_protocol("94", extra, []) == "94"
+
+
+@pytest.mark.parametrize("charset", [None, string.ascii_letters + "äéạαβ京の"])
+@pytest.mark.parametrize(
+    ("labels_by_set", "protocol"),
+    [
+        ([["Café", "京", *["shop"] * 200]], "36"),
+        ([["für", *["Haus"] * 9]], "letters"),
+        ([["shop"] * 5000, ["bạn", "ban"]], "letters"),
+        ([["京A12345", "A12345"]], "exact"),
+    ],
+)
+def test_labels_decide_where_the_charset_says_nothing(charset, labels_by_set, protocol):
+    assert resolve_protocol("auto", charset, labels_by_set) == protocol
+
+
+def test_a_japanese_charset_is_one_languages():
+    assert resolve_protocol("auto", "abcａｂ京のカー々", [["shop"]]) == "exact"
 
 
 @given(st.text("abc1", min_size=1, max_size=8), st.text("abc1", max_size=8), st.sampled_from(PROTOCOLS))

@@ -14,8 +14,7 @@ from strcr.config import Config, check_names
 from strcr.data.folder import POOLED, Data
 from strcr.errors import StrcrError
 from strcr.evaluation.paired import accuracy_gain
-from strcr.evaluation.protocols import resolve_protocol
-from strcr.evaluation.scoring import Results, Score
+from strcr.evaluation.scoring import Results, Score, protocol_for
 from strcr.evaluation.statistics import Estimate, proportion
 from strcr.hardware import gpus
 from strcr.training.job import Job
@@ -118,7 +117,7 @@ class Study:
             for name in arms
         }
         _refuse_identical({name: configs[name, self.seeds[0]] for name in arms})
-        _refuse_mixed_protocols({name: configs[name, self.seeds[0]] for name in arms})
+        _refuse_mixed_protocols({name: configs[name, self.seeds[0]] for name in arms}, notebook.data)
         for config in {(config.data, config.consistency): config for config in configs.values()}.values():
             if not Data(config).tests:
                 raise StrcrError(f"A study compares scores, and {config.data} has no test/ to score on.")
@@ -173,8 +172,9 @@ def _refuse_identical(configs: Mapping[str, Config]) -> None:
             raise StrcrError(f"With these settings, the arms '{first}' and '{second}' are the same run.")
 
 
-def _refuse_mixed_protocols(configs: Mapping[str, Config]) -> None:
-    arms = {resolve_protocol(config.protocol, config.charset): name for name, config in configs.items()}
+def _refuse_mixed_protocols(configs: Mapping[str, Config], data: Data) -> None:
+    tests = data.tests.values()
+    arms = {protocol_for(config.protocol, config.charset, tests): name for name, config in configs.items()}
     if len(arms) > 1:
         found = ", ".join(f"'{name}' under {protocol}" for protocol, name in arms.items())
         raise StrcrError(f"The arms would be scored under different protocols: {found}. Set one `protocol`.")

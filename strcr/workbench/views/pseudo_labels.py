@@ -10,8 +10,9 @@ from matplotlib.figure import Figure
 
 from strcr.config import Config
 from strcr.data.folder import Data
-from strcr.evaluation.protocols import resolve_protocol, similarity
+from strcr.evaluation.protocols import similarity
 from strcr.evaluation.recognizer import Recognizer
+from strcr.evaluation.scoring import protocol_for
 from strcr.evaluation.statistics import Estimate, proportion
 from strcr.training.validation import Candidates
 from strcr.workbench.style import ACCENT, CONSISTENCY, RIGHT, SUPERVISED, new_figure
@@ -29,7 +30,8 @@ class ConfidenceFilter:
 
     def __init__(self, config: Config, data: Data, recognizer: Recognizer, count: int) -> None:
         self.threshold, self._domain = config.threshold, domain_name(data)
-        self._protocol = resolve_protocol(config.protocol, recognizer.model.architecture.charset)
+        validation = [data.validation] if data.validation else []
+        self._protocol = protocol_for(config.protocol, recognizer.description.charset, validation)
         self.unlabeled = Candidates.of(
             recognizer, sample(data.unlabeled, count, config.seed, recognizer.image_size)
         )
