@@ -84,8 +84,8 @@ def _read(lines: Lines, is_csv: bool, column: str | None, labeled: bool) -> List
     table = _find_table(separator, sample, column, labeled)
     name = (table.header[table.label] if table.header else "") or str(table.label + 1)
     if (table.image, table.label, table.width) == (0, 1, 2) and not _is_csv(lines, table):
-        return Listing(_read_pairs(lines, table), name, separator)
-    return Listing(_read_csv(lines, table), name)
+        return Listing(_read_pairs(lines, table), name, separator, columns=table.columns)
+    return Listing(_read_csv(lines, table), name, columns=table.columns)
 
 
 def _separator(named: list[str]) -> str:
@@ -161,6 +161,7 @@ class _Table:
     label: int
     width: int
     from_toolkit: bool  # such a file has no quoting, unless a spreadsheet has saved it since
+    columns: list[str]  # besides the images': by name or, without a header, the filled ones by number
 
 
 def _find_table(separator: str, sample: Sample, column: str | None, labeled: bool) -> _Table:
@@ -188,7 +189,7 @@ def _find_table(separator: str, sample: Sample, column: str | None, labeled: boo
     if column in numbered and column not in header:
         label = numbered[column]
     elif header and labeled:
-        label = names.index(label_column([names[index] for index in filled], column))
+        label = names.index(label_column([names[index] for index in (others if column else filled)], column))
     elif column is not None:
         raise StrcrError(f"it has no header, so give --label-column a number: {' or '.join(numbered)}.")
     elif labeled and len(filled) > 1:
@@ -198,7 +199,8 @@ def _find_table(separator: str, sample: Sample, column: str | None, labeled: boo
         )
     else:
         label = filled[0] if filled else image
-    return _Table(separator, header, start, image, label, width, from_toolkit)
+    offered = [header[at] for at in others if header and header[at]] or [str(at + 1) for at in filled]
+    return _Table(separator, header, start, image, label, width, from_toolkit, offered)
 
 
 def _find_header(lines: list[tuple[int, list[str]]], image: int) -> tuple[int, list[str]]:

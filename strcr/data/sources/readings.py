@@ -11,6 +11,7 @@ UNCHECKED = (
     "it holds a model's readings, as `strcr read` writes them, and not labels. "
     "Once you have corrected them, store them with `strcr import --label-column text`."
 )
+_TSV_COLUMNS = ("text", "confidence")
 _TSV_LINE = re.compile(r"[^\t\n]+\t[^\t\n]*\t[01]\.\d{4}\r?$", re.MULTILINE)
 
 
@@ -24,10 +25,11 @@ def holds_tsv_readings(head: str) -> bool:
 
 def read_tsv_readings(file: Path, column: str | None) -> Listing:
     """They have no header, and a quote in them is text."""
-    label_column(["text"], "text" if column == "2" else column)
+    at = 2 if column == "confidence" else 1
+    label_column(_TSV_COLUMNS, "text" if column == "2" else column)
     lines = ((number, line.split("\t")) for number, line in numbered_lines(file) if line.strip())
     rows = (
-        Row(number, cells[0], "".join(cells[1:2]), EXTRA_FIELDS if any(cells[3:]) else None)
+        Row(number, cells[0], "".join(cells[at : at + 1]), EXTRA_FIELDS if any(cells[3:]) else None)
         for number, cells in lines
     )
-    return Listing(rows, "text")
+    return Listing(rows, "text", columns=_TSV_COLUMNS)

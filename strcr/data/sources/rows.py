@@ -1,7 +1,7 @@
 """A row of a source, the rows of a label file, and the tally of rejected ones."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 PLACES_SHOWN = 20
@@ -30,6 +30,7 @@ class Listing(NamedTuple):
     column: str = "2"  # the name or number of the labels' column
     separator: str | None = None  # one that labels may hold unquoted, so that it can hide another column
     has_bare_names: bool = False  # without extensions
+    columns: Sequence[str] = ()  # of a table: the names or numbers of all that could be asked for
 
 
 class Rejections:

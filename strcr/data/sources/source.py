@@ -6,6 +6,7 @@ import itertools
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -71,18 +72,12 @@ class Source:
             yield from (self._checked(row, str) for row in read_pairs(pairs))
         else:
             for file in self.label_files:
-                try:
+                with naming_faults(file):
                     yield from self._rows(file)
-                except UnicodeDecodeError:
-                    raise StrcrError(
-                        f'{file} is not UTF-8 text. Save it as UTF-8 (in Excel, "CSV UTF-8").'
-                    ) from None
-                except (StrcrError, csv.Error) as error:
-                    raise StrcrError(f"Cannot use {file}: {error}") from None
 
     def _rows(self, file: Path) -> Iterator[Row]:
         locator = Locator(file, self.images)
-        listing = _read(file, self.label_column, self.labeled, locator)
+        listing = read_listing(file, self.label_column, self.labeled, locator)
         written = list(itertools.islice(listing.rows, JUDGED_ROWS))
         names = [_name(row.image) for row in written if isinstance(row.image, str)]
         locate = locator.for_names([name for name in names if is_image_name(name)] or names)
@@ -145,6 +140,16 @@ def read_source(
     return Source(path, files, images, label_column, labeled)
 
 
+@contextmanager
+def naming_faults(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeDecodeError:
+        raise StrcrError(f'{file} is not UTF-8 text. Save it as UTF-8 (in Excel, "CSV UTF-8").') from None
+    except (StrcrError, csv.Error) as error:
+        raise StrcrError(f"Cannot use {file}: {error}") from None
+
+
 def refuse_options(path: Path, kind: str, images: Path | None, label_column: str | None) -> None:
     if images is not None or label_column is not None:
         option = "--label-column" if images is None else "--images"
@@ -153,7 +158,7 @@ def refuse_options(path: Path, kind: str, images: Path | None, label_column: str
         )
 
 
-def _read(file: Path, column: str | None, labeled: bool, locator: Locator) -> Listing:
+def read_listing(file: Path, column: str | None, labeled: bool, locator: Locator) -> Listing:
     suffix = file.suffix.lower()
     if suffix == ".parquet":
         return read_parquet(file, column, labeled)

@@ -95,7 +95,7 @@ def _read_records(
         problem = BOXES if any(map(_lists_regions, record.values())) else None
         return Row(number, _text(record.get(image)), _text(record.get(label)), problem, unit)
 
-    return Listing(itertools.starmap(row, records), label or "", has_bare_names=is_bare)
+    return Listing(itertools.starmap(row, records), label or "", has_bare_names=is_bare, columns=others)
 
 
 def _flat(number: int, record: Any, unit: str) -> dict[str, Any] | Row:
