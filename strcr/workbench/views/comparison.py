@@ -1,33 +1,24 @@
 """Two runs on the same test crops: what one fixed and what it broke (Figure 4)."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from strcr.config import Size
+from strcr.data.crops import CropSet
 from strcr.data.folder import POOLED, Data
 from strcr.errors import StrcrError
-from strcr.evaluation.paired import accuracy_gain
+from strcr.evaluation.paired import BROKEN, FIXED, Pair
 from strcr.evaluation.scoring import Outcome
-from strcr.evaluation.statistics import Estimate
+from strcr.evaluation.verdict import Side, Verdict
 from strcr.training.run import Run
 from strcr.workbench.style import WRONG
 from strcr.workbench.tables import whole_text_columns
 from strcr.workbench.views.gallery import gallery
 from strcr.workbench.views.samples import pick
 from strcr.workbench.views.tiles import Line, Section, Span, Tile, marked, note, shorten
-
-FIXED, BROKEN, BOTH_WRONG, BOTH_RIGHT = "fixed", "newly broken", "wrong in both", "right in both"
-_CHANGES = {(False, True): FIXED, (True, False): BROKEN, (False, False): BOTH_WRONG, (True, True): BOTH_RIGHT}
-_VERDICTS = {1: "is more accurate than", -1: "is less accurate than", 0: "cannot be told apart from"}
-
-
-class Pair(NamedTuple):
-    before: Outcome
-    after: Outcome
-    change: str
 
 
 def obstacle(first: Run, second: Run) -> str | None:
@@ -44,46 +35,15 @@ def obstacle(first: Run, second: Run) -> str | None:
     return None
 
 
-class Comparison:
-    def __init__(self, runs: Mapping[str, Run], data: Data) -> None:
-        """Two named runs: before, then after."""
-        self.names, (before, after) = list(runs), runs.values()
-        if reason := obstacle(before, after):
-            raise StrcrError(f"Cannot compare {before.folder.name} with {after.folder.name}: {reason}.")
-        self.protocol, self._tests = after.results.protocol, data.tests
-        self._size = after.config.image_size
-        self.has_images = after.tested_on == {name: test.fingerprint for name, test in data.tests.items()}
-        self._before, self._after = before.results, after.results
-        self.by_set = {
-            name: [
-                Pair(old, new, _CHANGES[old.correct, new.correct])
-                for old, new in zip(outcomes, after.results.by_set[name], strict=True)
-            ]
-            for name, outcomes in before.results.by_set.items()
-        }
-        self.pairs = self.by_set[POOLED]
-        self.difference = self._gain(POOLED)
+class ChangedCrops:
+    """The crops behind a verdict. `tests` is None if they are no longer at hand."""
 
-    def _gain(self, test_set: str) -> Estimate:
-        return accuracy_gain([self._before], [self._after], test_set)
-
-    def having(self, change: str) -> list[Pair]:
-        return [pair for pair in self.pairs if pair.change == change]
-
-    def table(self) -> pd.DataFrame:
-        rows = []
-        scores = ([*results.sets, results.pooled] for results in (self._before, self._after))
-        for (test_set, pairs), *both in zip(self.by_set.items(), *scores, strict=True):
-            row: dict[str, object] = {"set": test_set, "crops": len(pairs)}
-            for name, score in zip(self.names, both, strict=True):
-                row |= {f"{name} (%)": score.accuracy.value} | whole_text_columns(score, f"{name} ", " (%)")
-            row |= {change: sum(pair.change == change for pair in pairs) for change in (FIXED, BROKEN)}
-            rows.append(row | {"difference [95% interval]": self._gain(test_set).as_difference})
-        return pd.DataFrame(rows)
+    def __init__(self, verdict: Verdict, tests: Mapping[str, CropSet] | None, size: Size) -> None:
+        self.verdict, self.protocol, self._tests, self._size = verdict, verdict.protocol, tests, size
 
     def tiles(self, pairs: Sequence[Pair]) -> list[Tile]:
         """Under each crop: its label, the reading before and the reading after."""
-        if not self.has_images:
+        if self._tests is None:
             raise StrcrError("These runs were scored on other test sets than those of this data folder.")
         tiles = []
         for before, after, _ in pairs:
@@ -97,19 +57,38 @@ class Comparison:
         return marked(outcome.label, outcome.text, self.protocol)
 
     def section(self, change: str, count: int, seed: int) -> Section:
-        pairs = self.having(change)
+        pairs = self.verdict.having(change)
         heading = f"{change.capitalize()}: {min(count, len(pairs))} of {len(pairs):,} crops, drawn at random"
         return Section(heading, self.tiles(pick(pairs, count, seed)))
 
     def examples(self, change: str, seed: int, count: int = 24) -> Figure:
         return gallery([self.section(change, count, seed)])
 
+
+class Comparison(ChangedCrops):
+    def __init__(self, runs: Mapping[str, Run], data: Data) -> None:
+        """Two named runs: before, then after."""
+        self.names, (before, after) = list(runs), runs.values()
+        if reason := obstacle(before, after):
+            raise StrcrError(f"Cannot compare {before.folder.name} with {after.folder.name}: {reason}.")
+        self.has_images = after.tested_on == {name: test.fingerprint for name, test in data.tests.items()}
+        verdict = Verdict([Side(f"the {name} run", run.results) for name, run in runs.items()])
+        super().__init__(verdict, data.tests if self.has_images else None, after.config.image_size)
+        self.by_set, self.pairs, self.difference = verdict.by_set, verdict.by_set[POOLED], verdict.gain()
+
+    def table(self) -> pd.DataFrame:
+        rows = []
+        scores = ([*side.results.sets, side.results.pooled] for side in self.verdict.sides)
+        for (test_set, pairs), *both in zip(self.by_set.items(), *scores, strict=True):
+            row: dict[str, object] = {"set": test_set, "crops": len(pairs)}
+            for name, score in zip(self.names, both, strict=True):
+                row |= {f"{name} (%)": score.accuracy.value} | whole_text_columns(score, f"{name} ", " (%)")
+            row |= {change: len(self.verdict.having(change, test_set)) for change in (FIXED, BROKEN)}
+            rows.append(row | {"difference [95% interval]": self.verdict.gain(test_set).as_difference})
+        return pd.DataFrame(rows)
+
     def findings(self) -> list[str]:
-        verdict = _VERDICTS[self.difference.sign]
         return [
-            f"On {len(self.pairs):,} test crops the {self.names[1]} run {verdict} the {self.names[0]} run. "
-            f"It fixes {len(self.having(FIXED)):,} crops and newly breaks {len(self.having(BROKEN)):,}, a "
-            f"difference of {self.difference.as_difference} points. The 95% interval is paired over "
-            "crops, and leaves out seed noise.",
-            *self._after.pooling_notes,
+            f"{self.verdict.conclusion()} The interval is paired over crops, and leaves out seed noise.",
+            *self.verdict.after.results.pooling_notes,
         ]

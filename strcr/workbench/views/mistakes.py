@@ -7,10 +7,11 @@ import pandas as pd
 from matplotlib.figure import Figure
 from rapidfuzz.distance import Levenshtein
 
+from strcr.evaluation.paired import Pair
 from strcr.evaluation.protocols import comparable
 from strcr.evaluation.scoring import Outcome, Score
 from strcr.workbench.style import CONSISTENCY, SUPERVISED, new_figure
-from strcr.workbench.views.comparison import Comparison, Pair
+from strcr.workbench.views.comparison import Comparison
 from strcr.workbench.views.samples import pick
 
 LONG = 13  # longer words are too few for a point each

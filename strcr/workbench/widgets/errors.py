@@ -5,7 +5,8 @@ import math
 import ipywidgets
 import pandas as pd
 
-from strcr.workbench.views.comparison import BOTH_RIGHT, BOTH_WRONG, BROKEN, FIXED, Comparison
+from strcr.evaluation.paired import BOTH_RIGHT, BOTH_WRONG, BROKEN, FIXED
+from strcr.workbench.views.comparison import Comparison
 from strcr.workbench.views.mistakes import LONG, word_length
 from strcr.workbench.views.samples import pick
 from strcr.workbench.views.tiles import Section, note

@@ -3,8 +3,9 @@
 import ipywidgets
 import pandas as pd
 
+from strcr.evaluation.paired import BROKEN, FIXED
 from strcr.training.run import Run
-from strcr.workbench.views.comparison import BROKEN, FIXED, Comparison, obstacle
+from strcr.workbench.views.comparison import Comparison, obstacle
 from strcr.workbench.views.runs import RunList, differing_data, differing_settings
 from strcr.workbench.widgets import markup
 from strcr.workbench.widgets.panel import Panel
