@@ -17,6 +17,7 @@ COMMANDS = {  # name: its module in strcr.commands, and its summary
     "audit": ("audit", "Check data for odd crops, foreign characters, duplicates and test leaks."),
     "train": ("train", "Train a model and score it. Run it again to resume."),
     "eval": ("eval", "Score a model on labeled crops."),
+    "compare": ("compare", "Compare two models, or files of readings, on the same labeled crops."),
     "read": ("read", "Read word crops, and print path, text and confidence."),
     "export": ("export", "Write a model as ONNX."),
     "report": ("report", "Execute notebooks where needed, and export them as HTML."),

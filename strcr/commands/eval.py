@@ -2,7 +2,6 @@
 
 import json
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
 from strcr.commands import options
 from strcr.config import Config
@@ -11,11 +10,7 @@ from strcr.config import Config
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_model(parser)
     options.add_hardware(parser)
-    parser.add_argument(
-        "datasets", nargs="+", type=Path, metavar="DATASET", help="an LMDB, a label file, or a folder of them"
-    )
-    parser.add_argument("--protocol", default="auto", help="auto, 36, 62, 94, letters or exact")
-    parser.add_argument("--json", action="store_true", help="print the scores as JSON")
+    options.add_scoring(parser)
     parser.add_argument(
         "--readings", type=options.new_file, metavar="FILE", help="save each crop's reading as JSON lines"
     )

@@ -30,6 +30,14 @@ def add_hardware(parser: ArgumentParser) -> None:
     parser.add_argument("--precision", default="auto", help="auto, bf16 or fp32")
 
 
+def add_scoring(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "datasets", nargs="+", type=Path, metavar="DATASET", help="an LMDB, a label file, or a folder of them"
+    )
+    parser.add_argument("--protocol", default="auto", help="auto, 36, 62, 94, letters or exact")
+    parser.add_argument("--json", action="store_true", help="print the scores as JSON")
+
+
 def new_file(name: str) -> Path:
     path = Path(name)
     if path.exists() or not path.parent.is_dir():
