@@ -26,6 +26,7 @@ def run(arguments: Namespace) -> int:
     from strcr.data.batches import describe_skips
     from strcr.training.ranks import Ranks
     from strcr.training.train import train
+    from strcr.training.verdict import judge
 
     run = train(config, arguments.resume or arguments.out)
     if not Ranks.launched().leads:
@@ -36,6 +37,8 @@ def run(arguments: Namespace) -> int:
     for role, skipped in run.summary["skipped"].items():
         if skipped:
             print(f"skipped {role} crops: {describe_skips(skipped)}")
+    if config.start_from:
+        print(f"\n{judge(run, config)}\n")
     print(f"run: {run.folder}")
     return 0
 

@@ -44,6 +44,7 @@ def scripted(folder, readings, protocol="36", data="same"):
         for crop, (label, text) in enumerate(readings)
     ]
     folder.mkdir()
+    (folder / "model.safetensors").touch()
     run = Run(folder)
     run.__dict__["config"] = strcr.preset("smoke")
     run.save_results(Results(protocol, outcomes), {"set": data})
@@ -248,5 +249,6 @@ def test_adaptation_scores_both_models_under_the_runs_protocol(data_folder):
     settings = {"start_from": str(start.folder), "warm_steps": 0, "charset": start.config.charset + "ạá"}
     notebook = wb.Notebook("own", "smoke", data_folder, settings)
     adaptation = views.Adaptation(notebook, notebook.train(notebook.config, "adapted"))
-    assert [results.protocol for results in adaptation._scores.values()] == ["letters", "letters"]
-    assert list(adaptation.table())[2:] == ["test accuracy", "exact match", "CER"]
+    assert [side.results.protocol for side in adaptation.verdict.sides] == ["letters", "letters"]
+    assert list(adaptation.table())[1:] == ["test accuracy", "95% interval", "exact match", "CER"]
+    assert list(adaptation.table()["model"]) == ["the start model", "the result"]

@@ -1,52 +1,69 @@
-"""A model before and after it has trained on unlabeled crops: what can be seen without any label."""
+"""A model before and after it has trained on the user's crops: its readings of them, and the verdict."""
+
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 from strcr.data.crops import evenly_spaced
-from strcr.evaluation.paired import accuracy_gain
-from strcr.evaluation.protocols import resolve_protocol
+from strcr.evaluation.paired import BROKEN, FIXED
 from strcr.evaluation.recognizer import Recognizer
-from strcr.evaluation.scoring import evaluate
+from strcr.evaluation.verdict import Side, Verdict
+from strcr.portable.words import Word
 from strcr.training.run import Run
+from strcr.training.verdict import NO_TEST_SET, NoVerdict, StartLost, judge, load_start
 from strcr.workbench.notebook import Notebook
 from strcr.workbench.style import CONSISTENCY, SUPERVISED, new_figure
 from strcr.workbench.tables import whole_text_columns
+from strcr.workbench.views.comparison import ChangedCrops
 from strcr.workbench.views.gallery import gallery
-from strcr.workbench.views.samples import sample
+from strcr.workbench.views.samples import pick
 from strcr.workbench.views.tiles import Section, Tile, note, plain
 
-SAMPLED, SHOWN = 2000, 12
+SAMPLED, SHOWN = 1000, 12
+COLOURS = {"before": SUPERVISED, "after": CONSISTENCY}
 
 
 class Adaptation:
-    """It compares a run with its warm start, or else its start model, or else its supervised twin."""
+    """It compares a run with its start model. One that has none is compared with its supervised part."""
 
     def __init__(self, notebook: Notebook, run: Run) -> None:
-        config = notebook.config
-        if config.start_from and not config.warm_steps:
-            start: Run | str = config.start_from
+        self._config, self._data = config, data = notebook.config, notebook.data
+        readers = {}
+        if config.start_from:
+            self.verdict = judge(run, config, data)
+            with suppress(StartLost):
+                readers["before"] = load_start(run, config)
         else:
-            start = notebook.train(config.warm_start() or config.supervised_twin(), "before")
-        data = notebook.data
-        self._images = sample(data.unlabeled, SAMPLED, config.seed, config.image_size).images
-        models = {"before": start, "after": run}
-        readers = {name: Recognizer.load(at, config.device, config.precision) for name, at in models.items()}
-        self._words = {name: reader.read(self._images) for name, reader in readers.items()}
-        # One rule for both: the start model's own charset could choose a more lenient one.
-        protocol = resolve_protocol(config.protocol, run.config.charset)
-        self._scores = {
-            name: evaluate(reader, data.tests, protocol) for name, reader in readers.items() if data.tests
+            name = "the warm start" if config.warm_steps else "the supervised twin"
+            before = notebook.train(config.warm_start() or config.supervised_twin(), "before")
+            readers["before"] = Recognizer.load(before, config.device, config.precision)
+            self.verdict = (
+                Verdict([Side(name, before.results), Side("the result", run.results)])
+                if data.tests
+                else NoVerdict([NO_TEST_SET])
+            )
+        readers["after"] = Recognizer.load(run, config.device, config.precision)
+
+        indices = np.array(pick(range(len(data.unlabeled)), SAMPLED, config.seed), np.int64)
+        self._words: dict[str, list[Word]] = {}
+        for name, reader in readers.items():
+            crops = data.unlabeled.read(indices, reader.image_size)
+            usable = [row for row in range(len(crops)) if row not in crops.problems]
+            words = reader.read_crops(crops)
+            self._words[name], self._images = [words[row] for row in usable], crops.images[usable]
+        self._changed = {
+            row: before.text
+            for row, before in enumerate(self._words.get("before", []))
+            if before.text != self._words["after"][row].text
         }
-        pairs = enumerate(zip(*self._words.values(), strict=True))
-        self._changed = [row for row, (before, after) in pairs if before.text != after.text]
 
     def confidence_figure(self) -> Figure:
         figure = new_figure(2.4)
         axes = figure.subplots()
-        for (name, words), colour in zip(self._words.items(), (SUPERVISED, CONSISTENCY), strict=True):
-            confidences = [word.confidence for word in words]
+        for name, words in self._words.items():
+            confidences, colour = [word.confidence for word in words], COLOURS[name]
             axes.hist(
                 confidences, np.linspace(0, 1, 21).tolist(), histtype="step", lw=1.5, color=colour, label=name
             )
@@ -57,9 +74,9 @@ class Adaptation:
     def readings_figure(self) -> Figure:
         after = self._words["after"]
         ranked = sorted(range(len(after)), key=lambda row: -after[row].confidence)
-        changed = set(self._changed)
+        changed, same = self._changed, "Read as before" if "before" in self._words else "Read"
         groups = {
-            "Read as before, from the most confident to the least": [r for r in ranked if r not in changed],
+            f"{same}, from the most confident to the least": [r for r in ranked if r not in changed],
             "Read differently, from the most confident to the least": [r for r in ranked if r in changed],
         }
         return gallery(
@@ -73,35 +90,39 @@ class Adaptation:
             columns=6,
         )
 
+    def changes_figure(self) -> Figure | None:
+        """Test crops that were fixed and broken, if there are any."""
+        verdict = self.verdict
+        if isinstance(verdict, NoVerdict) or not (verdict.having(FIXED) or verdict.having(BROKEN)):
+            return None
+        crops = ChangedCrops(verdict, self._data.tests, self._config.image_size)
+        return gallery(
+            [crops.section(change, SHOWN, self._config.seed) for change in (FIXED, BROKEN)], columns=6
+        )
+
     def table(self) -> pd.DataFrame:
-        rows: dict[str, dict[str, object]] = {
-            name: {"model": name, "mean confidence": f"{np.mean([word.confidence for word in words]):.2f}"}
-            for name, words in self._words.items()
-        }
-        for name, results in self._scores.items():
-            rows[name]["test accuracy"] = results.pooled.accuracy.value
-            rows[name] |= whole_text_columns(results.pooled)
-        return pd.DataFrame(rows.values())
+        """Test scores or, without them, all that is known: confidence."""
+        if isinstance(self.verdict, NoVerdict):
+            means = {
+                name: np.mean([word.confidence for word in words]) for name, words in self._words.items()
+            }
+            return pd.DataFrame(
+                {"model": name, "mean confidence": f"{mean:.2f}"} for name, mean in means.items()
+            )
+        scores = ((side.name, side.results.pooled) for side in self.verdict.sides)
+        return pd.DataFrame(
+            {"model": name, "test accuracy": score.accuracy.value, "95% interval": score.accuracy.interval}
+            | whole_text_columns(score)
+            for name, score in scores
+        )
 
     def findings(self) -> list[str]:
         changed = (
-            f"Of {len(self._images):,} unlabeled crops, {len(self._changed):,} are now read differently."
+            f"Of {len(self._images):,} sampled unlabeled crops, {len(self._changed):,} are read differently."
         )
-        if not self._scores:
-            return [
-                changed,
-                "There are no labeled test crops, so its accuracy is unknown. Training raises confidence "
-                "whether or not the readings are right: look at the crops, or label a few hundred as test/.",
-            ]
-        before, after = self._scores.values()
-        return [
-            f"On {after.pooled.n:,} test crops, accuracy went from {before.pooled.accuracy.value:.1f}% to "
-            f"{after.pooled.accuracy.value:.1f}%: {accuracy_gain([before], [after]).as_points}.",
-            *after.pooling_notes,
-            changed,
-        ]
+        return self.verdict.findings() + [changed] * ("before" in self._words)
 
     def _tile(self, row: int) -> Tile:
-        before, after = (words[row] for words in self._words.values())
-        was = [note(f"was {before.text}")] * (before.text != after.text)
+        after = self._words["after"][row]
+        was = [note(f"was {self._changed[row]}")] if row in self._changed else []
         return Tile(self._images[row], [[*plain(after.text), *note(f"  {after.confidence:.2f}")], *was])
