@@ -21,6 +21,7 @@ from strcr.fast.graphs import GpuReader
 from strcr.hardware import Hardware
 from strcr.model.network import Network, Reading
 from strcr.portable import Reader, Word
+from strcr.portable.description import NotAnExport
 from strcr.portable.reading import BATCH_PIXELS, BaseReader, Images
 from strcr.portable.words import Outputs
 
@@ -50,13 +51,14 @@ class Recognizer(BaseReader):
     def load(
         cls, model: str | os.PathLike[str] = PRETRAINED, device: str = "auto", precision: str = "auto"
     ) -> Self:
-        """From a run, its folder, a model file, an export or an authors' checkpoint; by default, strcr's."""
+        """From an export, or anything that `load_model` takes; by default, strcr's own model."""
         checked = Config().replace(device=device, precision=precision)
-        if Path(model).suffix.lower() == ".onnx":
+        network = _open_model(model)
+        if isinstance(network, Reader):
             if checked.device not in ("auto", "cpu") or checked.precision == "bf16":
                 raise StrcrError(f"{model} is read on the CPU in fp32. For anything else, name its run.")
-            return cls(Reader(model), Hardware.choose("cpu", "fp32"))
-        hardware, network = Hardware.choose(checked.device, checked.precision), load_model(model)
+            return cls(network, Hardware.choose("cpu", "fp32"))
+        hardware = Hardware.choose(checked.device, checked.precision)
         if checked.precision == "auto" and sum(weight.numel() for weight in network.parameters()) <= LARGE:
             hardware = dataclasses.replace(hardware, bf16=False)
         return cls(network, hardware, in_place=True)
@@ -87,15 +89,15 @@ class Recognizer(BaseReader):
     def read_crops(self, crops: Crops) -> list[Word]:
         return self.read_upright(crops)[0]
 
-    def read_upright(self, crops: Crops) -> tuple[list[Word], Pixels]:
-        """Each crop's word, and the crop the way up that it was read."""
-        turned, images = crops.turned if self.turn_tall else {}, crops.images.copy()
-        usable = (row for row in range(len(crops)) if row not in crops.problems)
-        prepared = {row: [crops.images[row], *turned.get(row, ())] for row in usable}
-        words, upright = self._read_prepared(prepared, crops.problems)
-        for row in turned:
-            images[row] = upright[row]
-        return words, images
+    def read_upright(self, crops: Crops) -> tuple[list[Word], list[Pixels]]:
+        """Each crop's word, and its pixels the way up that it was read."""
+        words, upright = self._read_prepared(*self._prepare_crops(crops))
+        return words, [upright.get(row, image) for row, image in enumerate(crops.images)]
+
+    def pixels(self, crops: Crops) -> list[Pixels]:
+        """Each crop the way up that it came, at the size that this model reads it. `batches` takes these."""
+        prepared, _ = self._prepare_crops(crops)
+        return [prepared.get(row, [image])[0] for row, image in enumerate(crops.images)]
 
     def words(self, reading: Reading) -> list[Word]:
         return _outputs(reading).words(self.symbols)
@@ -108,12 +110,39 @@ class Recognizer(BaseReader):
         with torch.inference_mode():
             return self.model.forward(crops)
 
+    def _prepare_crops(self, crops: Crops) -> tuple[dict[int, list[Pixels]], dict[int, str]]:
+        if not self.description.widths:
+            turned = crops.turned if self.turn_tall else {}
+            usable = (row for row in range(len(crops)) if row not in crops.problems)
+            return {row: [crops.images[row], *turned.get(row, ())] for row in usable}, crops.problems
+        if len(crops.sources) != len(crops):
+            raise StrcrError(
+                "This model keeps the shape of crops, but these were stored at one size for another model. "
+                "Open the data with keep_shape=true, or score it with `strcr eval`."
+            )
+        prepared, problems = self._prepare(
+            None if row in crops.problems else source for row, source in enumerate(crops.sources)
+        )
+        return prepared, problems | crops.problems
+
     def _each_image(self, images: Images) -> Iterator[ImageSource | None]:
         for image in super()._each_image(images):
             if isinstance(image, str) and os.path.isdir(image):  # noqa: PTH112 - it never raises
                 yield from map(str, find_images([Path(image)]))
             else:
                 yield image
+
+
+def _open_model(model: str | os.PathLike[str]) -> Network | Reader:
+    if Path(model).suffix.lower() != ".onnx":
+        return load_model(model)
+    try:
+        return Reader(model)
+    except NotAnExport as refusal:
+        try:
+            return load_model(model)  # PaddleOCR's own file
+        except StrcrError as error:
+            raise StrcrError(f"{refusal} {error}") from None
 
 
 def _outputs(reading: Reading) -> Outputs:

@@ -61,7 +61,8 @@ class GpuReader:
     def read(self, crops: Tensor) -> Reading:
         count = len(crops)
         self._seen[count] += 1
-        small = count <= RECORDED_BATCH  # cuDNN keeps the first kernel it picks, so tune from the first call
+        # cuDNN keeps the first kernel it picks, so tune from the first call. Free widths are too many.
+        small = count <= RECORDED_BATCH and not self._model.architecture.keep_shape
         # TF32 rounds so coarsely that a reading would depend on the batch.
         with _one_reader, torch.backends.cudnn.flags(enabled=True, benchmark=small, allow_tf32=False):
             if not small or self._seen[count] == 1:

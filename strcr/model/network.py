@@ -15,6 +15,7 @@ from strcr.charset import END, PAD, Charset
 from strcr.config import Architecture
 from strcr.hints import Hints
 from strcr.portable.description import Description
+from strcr.portable.widths import Widths
 
 
 class Reading(NamedTuple):
@@ -75,6 +76,10 @@ class Network(nn.Module, ABC):
     # Numbers that shape a reading. A model file keeps its own, so an edit here changes no stored model.
     CONSTANTS: ClassVar[dict[str, float]] = {
         "shortest_turned": 3,  # characters; an upright letter on its side is often read as one or two others
+        "width_step": 32,  # this and the next three are the `Widths` of a network with `keep_shape`
+        "least_width": 96,
+        "greatest_width": 16_000,  # 80 pixels for each of 200 characters, which need 20 to 40
+        "padding_grey": 128,
     }
     IS_CTC: ClassVar[bool] = False
     NO_CHARACTER: ClassVar[int] = END  # the one class that the output layer emits besides the characters
@@ -92,7 +97,12 @@ class Network(nn.Module, ABC):
             max_length=self.architecture.max_length,
             turn_tall=self.architecture.turn_tall,
             shortest_turned=int(self.constants["shortest_turned"]),
+            widths=self.widths if self.architecture.keep_shape else None,
         )
+
+    @property
+    def widths(self) -> Widths:
+        return Widths(*(int(self.constants[name]) for name in Widths._fields))
 
     @abstractmethod
     def encode(self, crops: Tensor) -> Tensor:

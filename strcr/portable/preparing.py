@@ -9,6 +9,7 @@ from PIL import Image
 from strcr.portable.description import Description
 from strcr.portable.images import CROP_PIXELS, MISSING, ImageSource, UnreadableImage
 from strcr.portable.photos import PHOTO, is_photo
+from strcr.portable.widths import TOO_WIDE, Widths
 
 Pixels = NDArray[np.uint8]
 Loader = Callable[[ImageSource, int], Image.Image]  # `open_image`, or a faster one with the same pixels
@@ -26,8 +27,23 @@ def open_crop(source: ImageSource | None, loader: Loader) -> Image.Image:
 
 def prepare(image: Image.Image, description: Description) -> list[Pixels]:
     """Each way up that the model reads the image, starting with the way it came."""
-    size = description.image_size
-    return [resized(image, size), *(turned_if_tall(image, size) if description.turn_tall else ())]
+    size = turned_size = description.image_size
+    can_turn = description.turn_tall
+    if widths := description.widths:
+        height, aspect = size[0], image.width / image.height
+        size, turned_size = ((height, max(1, round(height * each))) for each in (aspect, 1 / aspect))
+        if size[1] > widths.greatest_width:
+            raise UnreadableImage(TOO_WIDE)
+        can_turn &= turned_size[1] <= widths.greatest_width
+    return [resized(image, size), *(turned_if_tall(image, turned_size) if can_turn else ())]
+
+
+def padded(crop: Pixels, widths: Widths | None) -> Pixels:
+    if not widths:
+        return crop
+    return np.pad(
+        crop, ((0, 0), (0, widths.padding(crop.shape[1])), (0, 0)), constant_values=widths.padding_grey
+    )
 
 
 def resized(image: Image.Image, size: tuple[int, int]) -> Pixels:

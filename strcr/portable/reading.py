@@ -12,7 +12,7 @@ import numpy as np
 
 from strcr.portable.description import Description
 from strcr.portable.images import ImageSource, UnreadableImage, open_image
-from strcr.portable.preparing import Loader, Pixels, open_crop, prepare
+from strcr.portable.preparing import Loader, Pixels, open_crop, padded, prepare
 from strcr.portable.words import Outputs, Word, symbols_of
 
 Images = ImageSource | Iterable[ImageSource | None]
@@ -36,7 +36,7 @@ class BaseReader(ABC):
     ) -> None:
         self.description, self._loader = description, loader
         self.symbols = symbols_of(description.charset)
-        self.batch_size = max(1, batch_pixels // math.prod(description.image_size))
+        self.batch_size = max(1, batch_pixels // math.prod(description.image_size))  # at that size
 
     @abstractmethod
     def backend(self, images: Pixels) -> Outputs:
@@ -57,15 +57,33 @@ class BaseReader(ABC):
         """Like `read`, but a batch at a time and without the warnings."""
         sources = self._each_image(images)
         while batch := list(itertools.islice(sources, self.batch_size)):
-            prepared, problems = {}, {}
-            for row, source in enumerate(batch):
-                try:
-                    prepared[row] = prepare(open_crop(source, self._loader), self.description)
-                except UnreadableImage as error:
-                    problems[row] = error.reason
-            words, _ = self._read_prepared(prepared, problems)
+            words, _ = self._read_prepared(*self._prepare(batch))
             for source, word in zip(batch, words, strict=True):
                 yield word._replace(path=source) if isinstance(source, str) else word
+
+    def batches(self, crops: Sequence[Pixels]) -> Iterator[tuple[list[int], Pixels]]:
+        """Prepared crops as the network takes them, and their places. Wider crops come fewer at a time."""
+        crops = [padded(crop, self.description.widths) for crop in crops]
+        by_width: dict[int, list[int]] = {}
+        for place, crop in enumerate(crops):
+            by_width.setdefault(crop.shape[1], []).append(place)
+        for width, alike in by_width.items():
+            count = max(1, self.batch_size * self.description.image_size[1] // width)
+            for start in range(0, len(alike), count):
+                places = alike[start : start + count]
+                yield places, np.stack([crops[place] for place in places])
+
+    def _prepare(
+        self, sources: Iterable[ImageSource | None]
+    ) -> tuple[dict[int, list[Pixels]], dict[int, str]]:
+        """By row: each way up of the usable images, and the problems of the others."""
+        prepared, problems = {}, {}
+        for row, source in enumerate(sources):
+            try:
+                prepared[row] = prepare(open_crop(source, self._loader), self.description)
+            except UnreadableImage as error:
+                problems[row] = error.reason
+        return prepared, problems
 
     def _read_prepared(
         self, prepared: Mapping[int, Sequence[Pixels]], problems: Mapping[int, str]
@@ -78,17 +96,12 @@ class BaseReader(ABC):
         return [words[row] for row in sorted(words)], upright
 
     def _candidates(self, crops: Sequence[Pixels]) -> list[Candidate]:
-        by_shape: dict[tuple[int, ...], list[int]] = {}
-        for place, crop in enumerate(crops):
-            by_shape.setdefault(crop.shape, []).append(place)
         found = {}
-        for alike in by_shape.values():
-            for start in range(0, len(alike), self.batch_size):
-                places = alike[start : start + self.batch_size]
-                outputs = self.backend(np.stack([crops[place] for place in places]))
-                words, scores = outputs.words(self.symbols), outputs.confidence.tolist()
-                for place, word, score in zip(places, words, scores, strict=True):
-                    found[place] = Candidate(word, score, crops[place])
+        for places, images in self.batches(crops):
+            outputs = self.backend(images)
+            words, scores = outputs.words(self.symbols), outputs.confidence.tolist()
+            for place, word, score in zip(places, words, scores, strict=True):
+                found[place] = Candidate(word, score, crops[place])
         return [found[place] for place in range(len(crops))]
 
     def _choose(self, as_it_came: Candidate, *turned: Candidate) -> Candidate:

@@ -36,6 +36,9 @@ class PPOCR(Network):
         self.register_buffer("never_emitted", never_emitted, persistent=False)
 
     def encode(self, crops: Tensor) -> Tensor:
+        if self.architecture.keep_shape:  # as in reading, where crops come padded
+            padding = self.widths.padding(crops.shape[3])
+            crops = nn.functional.pad(crops, (0, padding), value=self.widths.padding_grey)
         bgr = crops.flip(1) / 127.5 - 1
         columns: Tensor = self.sequence(self.backbone(bgr))
         return columns

@@ -1,6 +1,6 @@
 """Labeled against unlabeled crops (Figure 2): to the eye, in image statistics, and to each encoder."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -120,7 +120,9 @@ class DomainGap:
             raise StrcrError("Comparing features needs at least two labeled and two unlabeled crops.")
         return {
             name: fit_probe(
-                np.stack([_encode(recognizer, crops.images[:count]) for crops in self.samples.values()])
+                np.stack(
+                    [_encode(recognizer, recognizer.pixels(crops)[:count]) for crops in self.samples.values()]
+                )
             )
             for name, recognizer in self._readers.items()
         }
@@ -140,11 +142,13 @@ def fit_probe(features: Floats) -> Probe:
 
 
 @torch.no_grad()
-def _encode(recognizer: Recognizer, images: Pixels) -> Floats:
+def _encode(recognizer: Recognizer, crops: Sequence[Pixels]) -> Floats:
     """[N, hidden]: the encoder's columns, averaged over the crop."""
-    batches = as_tensor(images, torch.device("cpu")).split(recognizer.batch_size)
-    means = [recognizer.model.encode(batch.to(recognizer.hardware.device)).mean(1) for batch in batches]
-    return torch.cat(means).cpu().double().numpy()
+    means: dict[int, Floats] = {}
+    for places, images in recognizer.batches(crops):
+        columns = recognizer.model.encode(as_tensor(images, recognizer.hardware.device))
+        means.update(zip(places, columns.mean(1).cpu().double().numpy(), strict=True))
+    return np.stack([means[place] for place in range(len(crops))])
 
 
 def _statistics(crops: Crops) -> pd.DataFrame:

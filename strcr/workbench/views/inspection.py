@@ -55,9 +55,20 @@ def readers(runs: Mapping[str, Run], config: Config) -> dict[str, Recognizer]:
     return {name: Recognizer.load(run, config.device, config.precision) for name, run in runs.items()}
 
 
-def inspect(recognizer: Recognizer, images: Pixels) -> list[Inspection]:
-    if images.shape[1:3] != recognizer.image_size:
-        images = decode_all(list(images), [""] * len(images), recognizer.image_size).images
+def inspect(recognizer: Recognizer, crops: Crops) -> list[Inspection]:
+    if not recognizer.description.widths and crops.images.shape[1:3] != recognizer.image_size:
+        crops = decode_all(crops.sources or list(crops.images), crops.labels, recognizer.image_size)
+    return _inspect_pixels(recognizer, recognizer.pixels(crops))
+
+
+def _inspect_pixels(recognizer: Recognizer, crops: Sequence[Pixels]) -> list[Inspection]:
+    seen: dict[int, Inspection] = {}
+    for places, images in recognizer.batches(crops):
+        seen.update(zip(places, _inspect_batch(recognizer, images), strict=True))
+    return [seen[place] for place in range(len(crops))]
+
+
+def _inspect_batch(recognizer: Recognizer, images: Pixels) -> list[Inspection]:
     reading = recognizer.inspect(images)
     attended = torch.zeros_like(reading.logits[..., :1]) if reading.attention is None else reading.attention
     weights = attended.cpu().numpy()
@@ -78,7 +89,7 @@ def inspect(recognizer: Recognizer, images: Pixels) -> list[Inspection]:
 
 def rectification(recognizer: Recognizer, crops: Crops, columns: int = 6) -> Figure:
     """The crops whose control points lie furthest from the average."""
-    seen = inspect(recognizer, crops.images)
+    seen = inspect(recognizer, crops)
     if seen[0].points is None:
         return gallery(
             [Section("This model has no rectifier", [each.reading for each in seen[:columns]])], columns
@@ -96,14 +107,14 @@ def rectification(recognizer: Recognizer, crops: Crops, columns: int = 6) -> Fig
 
 def attention(recognizer: Recognizer, crops: Crops, count: int = 6, columns: int = 8) -> Figure:
     """A row for each crop. Readings that just fill a row come first, then those a little shorter."""
-    seen = sorted(inspect(recognizer, crops.images), key=lambda each: abs(len(each.text) - columns + 1.4))
+    seen = sorted(inspect(recognizer, crops), key=lambda each: abs(len(each.text) - columns + 1.4))
     return gallery([Section("", [each.reading, *each.characters()]) for each in seen[:count]], columns)
 
 
 def steps_of_reading(recognizer: Recognizer, crops: Crops) -> list[Section]:
     """Of the first crop."""
     _, upright = recognizer.read_upright(crops)
-    (seen,) = inspect(recognizer, upright[:1])
+    (seen,) = _inspect_pixels(recognizer, upright[:1])
     has_rectifier = seen.points is not None
     return [
         Section(

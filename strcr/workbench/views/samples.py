@@ -28,7 +28,11 @@ def sample(crop_set: CropSet, count: int, seed: int, size: Size = PAPER_SIZE) ->
     rows = [row for row in range(len(crops)) if row not in crops.problems]
     if not rows:
         raise StrcrError(f"None of {len(crops):,} sampled crops has a usable image: {crops.problems[0]}.")
-    return Crops(crops.images[rows], crops.aspects[rows], [crops.labels[row] for row in rows], {})
+    labels, sources = (
+        [crops.labels[row] for row in rows],
+        crops.sources and [crops.sources[row] for row in rows],
+    )
+    return Crops(crops.images[rows], crops.aspects[rows], labels, {}, sources=sources)
 
 
 def examples(data: Data, seed: int, count: int = 64, size: Size = PAPER_SIZE) -> Crops:

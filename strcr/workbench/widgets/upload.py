@@ -7,6 +7,7 @@ import ipywidgets
 
 from strcr.data.crops import decode_all
 from strcr.evaluation.recognizer import Recognizer
+from strcr.portable.words import is_unreadable
 from strcr.workbench.views.inspection import steps_of_reading
 from strcr.workbench.widgets import markup
 from strcr.workbench.widgets.panel import Panel
@@ -18,9 +19,9 @@ def image_reader(readers: Mapping[str, Recognizer], simulated: bool) -> Panel:
             return markup.paragraph("Upload an image of one word, cropped close.")
         name, content = files[-1]["name"], bytes(files[-1]["content"])
         crops = decode_all([content], [""], readers[model].image_size)
-        if crops.problems:
-            return markup.paragraph(f"Cannot read {name}: {crops.problems[0]}.")
         (word,) = readers[model].read_crops(crops)
+        if is_unreadable(word.problem):
+            return markup.paragraph(f"Cannot read {name}: {word.problem}.")
         warning = markup.paragraph(f"Cannot read all of {name}: {word.problem}.") if word.problem else ""
         whole, characters = steps_of_reading(readers[model], crops)
         trained = ", trained on simulated data" * simulated
