@@ -1,5 +1,6 @@
 """What a user knows about their texts (a charset, a pattern, a lexicon), as one automaton."""
 
+import dataclasses
 import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
@@ -14,6 +15,7 @@ from strcr.charset import FIRST_CHARACTER, Charset
 from strcr.errors import StrcrError
 from strcr.pattern import checked, pattern_edges
 from strcr.portable.automaton import NO_GROUP, START_STATE, Automaton
+from strcr.portable.description import Description
 from strcr.text_file import read_lines, tidy_lines
 
 MAX_LEXICON_CHARACTERS = 5_000_000
@@ -63,6 +65,23 @@ def compile_hints(
     if automaton is None or not automaton.members:
         raise StrcrError(f"The pattern '{pattern}' matches no text that can be spelled with {spelling}.")
     return automaton
+
+
+@lru_cache(maxsize=2)  # a run asks at each validation
+def compile_own_hints(hints: Hints, charset: str, max_length: int) -> Automaton | None:
+    return compile_hints(Charset(charset, max_length), None, *hints)
+
+
+def with_hints(
+    description: Description,
+    charset: str | None = None,
+    pattern: str | None = None,
+    lexicon: str | Path | Iterable[str] | None = None,
+    own_hints: bool = True,
+) -> Description:
+    """Any hint that is given replaces all of the model's own."""
+    given = compile_hints(Charset(description.charset, description.max_length), charset, pattern, lexicon)
+    return dataclasses.replace(description, hints=given or (description.hints if own_hints else None))
 
 
 def lexicon_entries(lexicon: str | Path | Iterable[str]) -> set[str]:

@@ -10,6 +10,7 @@ from strcr.config import Config
 
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_model(parser)
+    options.add_hints(parser)
     options.add_hardware(parser)
     parser.add_argument(
         "datasets", nargs="+", type=Path, metavar="DATASET", help="an LMDB, a label file, or a folder of them"
@@ -31,7 +32,9 @@ def run(arguments: Namespace) -> int:
 
     sets = sets_to_score(arguments.datasets)
     results = evaluate(
-        Recognizer.load(arguments.model, arguments.device, arguments.precision), sets, protocol
+        Recognizer.load(arguments.model, arguments.device, arguments.precision, **options.hints(arguments)),
+        sets,
+        protocol,
     )
     if arguments.readings:
         with atomic_write(arguments.readings) as file:

@@ -1,7 +1,8 @@
 """Options that several commands share."""
 
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
+from typing import Any
 
 from strcr.config import PRETRAINED
 from strcr.presets import PRESETS
@@ -23,6 +24,22 @@ def add_model(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--model", default=PRETRAINED, metavar="RUN_OR_FILE", help="or ppocr; default: strcr's own model"
     )
+
+
+def add_hints(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group(
+        "hints", "What every text is like. Any of these replaces the model's own."
+    )
+    group.add_argument("--charset", metavar="CHARACTERS", help="all characters that can occur")
+    group.add_argument("--pattern", metavar="REGEX", help="a regular expression that every text matches")
+    group.add_argument("--lexicon", metavar="FILE", help="every text that can occur, one a line")
+    group.add_argument(
+        "--no-hints", dest="own_hints", action="store_false", help="ignore the model's own hints"
+    )
+
+
+def hints(arguments: Namespace) -> dict[str, Any]:
+    return {name: getattr(arguments, name) for name in ("charset", "pattern", "lexicon", "own_hints")}
 
 
 def add_hardware(parser: ArgumentParser) -> None:

@@ -14,6 +14,7 @@ from strcr.evaluation.formats import FORMATS
 
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_model(parser)
+    options.add_hints(parser)
     options.add_hardware(parser)
     parser.add_argument(
         "inputs", nargs="+", type=Path, metavar="INPUT", help="an image, a folder, an LMDB or a label file"
@@ -40,7 +41,10 @@ def run(arguments: Namespace) -> int:
 
     gc.freeze()
     gc.enable()
-    recognizer, failed = Recognizer.load(arguments.model, arguments.device, arguments.precision), False
+    recognizer = Recognizer.load(
+        arguments.model, arguments.device, arguments.precision, **options.hints(arguments)
+    )
+    failed = False
     line, header = FORMATS.get(arguments.format or {"json": "jsonl"}.get(suffix, suffix), FORMATS["tsv"])
     inputs, ahead = itertools.tee(inputs)
     with (

@@ -1,11 +1,13 @@
 """A model as one ONNX file, checked against PyTorch before it is written, and its reader beside it."""
 
+import base64
 import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,10 +16,13 @@ from PIL import Image, ImageDraw
 from torch import Tensor, nn
 from torch.torch_version import TorchVersion
 
-from strcr.charset import PAD
+from strcr.charset import PAD, START
 from strcr.convert.reader_copy import READER, reader_files
 from strcr.errors import StrcrError
 from strcr.model.network import Network, word_steps
+from strcr.portable.description import Description
+from strcr.portable.onnx_reader import STEP_GRAPH
+from strcr.portable.preparing import padded, prepare
 from strcr.storage import atomic_write
 
 OPSET = 18
@@ -32,18 +37,36 @@ class _Graph(nn.Module):
         super().__init__()
         self.network = network
 
-    def forward(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         columns = self.network.encode(images.permute(0, 3, 1, 2).float())
-        tokens, probabilities = self.network.read_for_export(columns)
+        tokens, probabilities, searched = self.network.read_for_export(columns)
         steps = word_steps(tokens)
         tokens, probabilities = tokens.masked_fill(~steps, PAD), probabilities.masked_fill(~steps, 1)
         used = steps.any(0).nonzero()[:, 0]
-        return tokens.index_select(1, used), probabilities.index_select(1, used), probabilities.prod(1)
+        return (
+            tokens.index_select(1, used),
+            probabilities.index_select(1, used),
+            probabilities.prod(1),
+            searched,
+        )
+
+
+class _StepGraph(nn.Module):
+    """One step of a decoder, which a search by hints runs."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, columns: Tensor, tokens: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+        return self.network.step(columns, tokens, memory)
 
 
 @torch.no_grad()
-def export_onnx(model: Network, path: Path, *, overwrite: bool = False) -> None:
-    """Takes a model as `load_model` gives it."""
+def export_onnx(
+    model: Network, path: Path, *, overwrite: bool = False, description: Description | None = None
+) -> None:
+    """Takes a model as `load_model` gives it. A `description` replaces its own, to give it other hints."""
     if path.suffix.lower() != ".onnx" or path.is_dir():
         raise StrcrError(f"Name a file that ends in .onnx, not {path}.")
     if path.exists() and not overwrite:
@@ -56,7 +79,7 @@ def export_onnx(model: Network, path: Path, *, overwrite: bool = False) -> None:
                 "Export to another folder, or pass --overwrite."
             )
     _require_tools()
-    content = _serialised(model)
+    content = _serialised(model, description or model.description)
     _check(model, content)
     path.with_name(READER).mkdir(parents=True, exist_ok=True)
     for file, data in (reader | {path: content}).items():  # the model last, so that it implies the rest
@@ -77,17 +100,54 @@ def _require_tools() -> None:
         )
 
 
-def _serialised(model: Network) -> bytes:
+def _serialised(model: Network, description: Description) -> bytes:
     import onnx_ir
+
+    height, width = description.image_size
+    free = {0: "N"}
+    if description.widths:  # an example of the least width would fix it
+        width, free = 2 * description.widths.least_width + 1, {0: "N", 2: "width"}
+    images = torch.zeros(2, height, width, 3, dtype=torch.uint8)
+    outputs = ["tokens", "probabilities", "confidence", "logits" if model.IS_CTC else "columns"]
+    program = _traced(_Graph(model), {"images": (images, free)}, outputs)
+    for by_step in program.model.graph.outputs[:2]:
+        by_step.shape = onnx_ir.Shape(["N", "steps"])
+    program.model.metadata_props.update(description.as_metadata())
+    if model.memory_width:
+        columns, tokens, memory = _first_step(
+            model, model.encode(images.permute(0, 3, 1, 2).float())
+        ).values()
+        inputs = {
+            "columns": (columns, {0: "N", 1: "count"} if description.widths else {0: "N"}),
+            "tokens": (tokens, {0: "N"}),
+            "memory": (memory, {0: "N"}),
+        }
+        step = _traced(_StepGraph(model), inputs, ["log_probabilities", "next_memory"]).model_proto
+        program.model.metadata_props[STEP_GRAPH] = base64.b64encode(step.SerializeToString()).decode()
+    return bytes(program.model_proto.SerializeToString())
+
+
+def _first_step(model: Network, columns: Tensor) -> dict[str, Tensor]:
+    count = len(columns)
+    return {
+        "columns": columns,
+        "tokens": torch.full((count,), START),
+        "memory": torch.zeros(count, model.memory_width),
+    }
+
+
+def _traced(module: nn.Module, inputs: dict[str, tuple[Tensor, dict[int, str]]], outputs: list[str]) -> Any:
+    """`inputs` has an example of each, and its free axes."""
     from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 
+    examples, free_axes = zip(*inputs.values(), strict=True)
     with _quiet():
         program = torch.onnx.export(
-            _Graph(model).eval(),
-            (torch.zeros(2, *model.architecture.image_size, 3, dtype=torch.uint8),),
-            input_names=["images"],
-            output_names=["tokens", "probabilities", "confidence"],
-            dynamic_shapes=({0: "N"},),
+            module.eval(),
+            examples,
+            input_names=list(inputs),
+            output_names=outputs,
+            dynamic_shapes=free_axes,
             opset_version=OPSET,
             verbose=False,
         )
@@ -97,11 +157,8 @@ def _serialised(model: Network) -> bytes:
         for name, value in list(graph.initializers.items()):
             if not (value.uses() or value.is_graph_output()):
                 del graph.initializers[name]
-    for by_step in program.model.graph.outputs[:2]:
-        by_step.shape = onnx_ir.Shape(["N", "steps"])
     program.model.producer_name, program.model.producer_version = "strcr", None
-    program.model.metadata_props.update(model.description.as_metadata())
-    return bytes(program.model_proto.SerializeToString())
+    return program
 
 
 @contextmanager
@@ -118,23 +175,51 @@ def _quiet() -> Iterator[None]:
 
 @torch.no_grad()
 def _check(model: Network, content: bytes) -> None:
-    """PyTorch is fed the exported tokens, so that a tie between two characters cannot part the two."""
     import onnxruntime
 
-    images = np.stack([_drawn(word, model) for word in ("Open", "24", "strcr.onnx")])
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
-    tokens, probabilities, _ = map(torch.from_numpy, session.run(None, {"images": images}))
-    columns, steps = model.encode(torch.from_numpy(images).permute(0, 3, 1, 2)), word_steps(tokens)
-    expected = model.classify(model.follow(columns, tokens, steps).states).softmax(2)
-    of_token, highest = expected.gather(2, tokens[..., None])[..., 0], expected.amax(2)
-    gap = float(torch.stack([of_token, highest]).sub(probabilities)[:, steps].abs().max())
-    if not gap <= TOLERANCE:
+    gaps = []
+    for word in ("Open", "24", "strcr.onnx, at another width"):
+        images = np.stack([crop := _drawn(word, model.description), 255 - crop, crop[::-1]])
+        tokens, probabilities, _, searched = map(torch.from_numpy, session.run(None, {"images": images}))
+        columns = model.encode(torch.from_numpy(images).permute(0, 3, 1, 2))
+        if model.IS_CTC:
+            gaps += _ctc_gaps(model, columns, tokens, probabilities, searched)
+        else:
+            gaps += _decoder_gaps(model, columns, tokens, probabilities)
+    if graph := session.get_modelmeta().custom_metadata_map.get(STEP_GRAPH):
+        decoder = onnxruntime.InferenceSession(base64.b64decode(graph), providers=["CPUExecutionProvider"])
+        given = _first_step(model, columns)
+        theirs, _ = decoder.run(None, {name: each.numpy() for name, each in given.items()})
+        gaps.append(torch.from_numpy(theirs).exp() - model.step(**given)[0].exp())
+    if not (gap := float(torch.cat([each.flatten() for each in gaps]).abs().max())) <= TOLERANCE:
         raise StrcrError(
             f"ONNX Runtime and PyTorch differ by {gap:.3f} in a probability. Nothing was written."
         )
 
 
-def _drawn(word: str, model: Network) -> NDArray[np.uint8]:
+def _decoder_gaps(model: Network, columns: Tensor, tokens: Tensor, probabilities: Tensor) -> list[Tensor]:
+    """PyTorch is fed the exported tokens, so that a tie between two characters cannot part the two."""
+    steps = word_steps(tokens)
+    expected = model.classify(model.follow(columns, tokens, steps).states).softmax(2)
+    of_token, highest = expected.gather(2, tokens[..., None])[..., 0], expected.amax(2)
+    return [(of_token - probabilities)[steps], (highest - probabilities)[steps]]
+
+
+def _ctc_gaps(
+    model: Network, columns: Tensor, tokens: Tensor, probabilities: Tensor, logits: Tensor
+) -> list[Tensor]:
+    """The logits by column, and the probabilities of each row that no tie has parted."""
+    ours, our_probabilities, our_logits = model.read_for_export(columns)
+    used, steps = slice(tokens.shape[1]), word_steps(tokens)
+    alike = ((ours[:, used] == tokens) | ~steps).all(1)
+    return [
+        logits.softmax(2) - our_logits.softmax(2),
+        (our_probabilities[:, used] - probabilities)[alike] if alike.any() else torch.ones(1),
+    ]
+
+
+def _drawn(word: str, description: Description) -> NDArray[np.uint8]:
     image = Image.new("RGB", (14 * len(word) + 8, 32), "wheat")
     ImageDraw.Draw(image).text((4, 0), word, "navy", font_size=24)
-    return np.asarray(image.resize(model.architecture.image_size[::-1]))
+    return padded(prepare(image, description)[0], description.widths)

@@ -3,11 +3,13 @@
 import copy
 import dataclasses
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from strcr.config import PRETRAINED, Config, Size
@@ -19,11 +21,12 @@ from strcr.errors import StrcrError
 from strcr.fast import freeze
 from strcr.fast.graphs import GpuReader
 from strcr.hardware import Hardware
+from strcr.hints import with_hints
 from strcr.model.network import Network, Reading
 from strcr.portable import Reader, Word
 from strcr.portable.description import NotAnExport
 from strcr.portable.reading import BATCH_PIXELS, BaseReader, Images
-from strcr.portable.words import Outputs
+from strcr.portable.words import Floats, Outputs
 
 # A network with more parameters may read in bf16, whose rounding in a small one can vary with the batch.
 LARGE = 10_000_000
@@ -49,19 +52,32 @@ class Recognizer(BaseReader):
 
     @classmethod
     def load(
-        cls, model: str | os.PathLike[str] = PRETRAINED, device: str = "auto", precision: str = "auto"
+        cls,
+        model: str | os.PathLike[str] = PRETRAINED,
+        device: str = "auto",
+        precision: str = "auto",
+        *,
+        charset: str | None = None,
+        pattern: str | None = None,
+        lexicon: str | Path | Iterable[str] | None = None,
+        own_hints: bool = True,
     ) -> Self:
-        """From an export, or anything that `load_model` takes; by default, strcr's own model."""
+        """From an export, or anything that `load_model` takes; by default, strcr's own model.
+
+        A `charset`, `pattern` or `lexicon` replaces the model's own hints, and `own_hints=False` drops them.
+        """
         checked = Config().replace(device=device, precision=precision)
         network = _open_model(model)
         if isinstance(network, Reader):
             if checked.device not in ("auto", "cpu") or checked.precision == "bf16":
                 raise StrcrError(f"{model} is read on the CPU in fp32. For anything else, name its run.")
-            return cls(network, Hardware.choose("cpu", "fp32"))
+            checked = checked.replace(device="cpu", precision="fp32")
         hardware = Hardware.choose(checked.device, checked.precision)
-        if checked.precision == "auto" and sum(weight.numel() for weight in network.parameters()) <= LARGE:
+        if checked.precision == "auto" and _is_small(network):
             hardware = dataclasses.replace(hardware, bf16=False)
-        return cls(network, hardware, in_place=True)
+        recognizer = cls(network, hardware, in_place=True)
+        recognizer.description = with_hints(recognizer.description, charset, pattern, lexicon, own_hints)
+        return recognizer
 
     @property
     def model(self) -> Network:
@@ -84,7 +100,21 @@ class Recognizer(BaseReader):
     def backend(self, images: Pixels) -> Outputs:
         if isinstance(self._model, Reader):
             return self._model.backend(images)
-        return _outputs(self.inspect(images))
+        crops = as_tensor(images, self.hardware.device)
+        with torch.inference_mode():
+            if not crops.is_cuda:
+                return _outputs(*self.model.read_briefly(self.model.encode(crops)))
+            if self.description.hints or self.description.widths:
+                return _outputs(*self._gpu.read_briefly(crops))
+        return _outputs_of(self._gpu.read(crops))
+
+    def step(self, columns: Floats, tokens: NDArray[np.int64], memory: Floats) -> tuple[Floats, Floats]:
+        if isinstance(self._model, Reader):
+            return self._model.step(columns, tokens, memory)
+        with torch.inference_mode():
+            given = (torch.tensor(each, device=self.hardware.device) for each in (columns, tokens, memory))
+            log_probabilities, remembered = self._model.step(*given)
+        return log_probabilities.cpu().numpy(), remembered.cpu().numpy()
 
     def read_crops(self, crops: Crops) -> list[Word]:
         return self.read_upright(crops)[0]
@@ -100,7 +130,7 @@ class Recognizer(BaseReader):
         return [prepared.get(row, [image])[0] for row, image in enumerate(crops.images)]
 
     def words(self, reading: Reading) -> list[Word]:
-        return _outputs(reading).words(self.symbols)
+        return _outputs_of(reading).words(self.symbols)
 
     def inspect(self, images: Pixels) -> Reading:
         """Everything that the decoder computes for one batch: logits, tokens and attention."""
@@ -133,6 +163,10 @@ class Recognizer(BaseReader):
                 yield image
 
 
+def _is_small(model: Network | Reader) -> bool:
+    return isinstance(model, Reader) or sum(weight.numel() for weight in model.parameters()) <= LARGE
+
+
 def _open_model(model: str | os.PathLike[str]) -> Network | Reader:
     if Path(model).suffix.lower() != ".onnx":
         return load_model(model)
@@ -145,9 +179,19 @@ def _open_model(model: str | os.PathLike[str]) -> Network | Reader:
             raise StrcrError(f"{refusal} {error}") from None
 
 
-def _outputs(reading: Reading) -> Outputs:
-    parts = reading.tokens, reading.probabilities, reading.confidence
-    return Outputs(*(part.cpu().numpy() for part in parts))
+def _outputs(tokens: Tensor, probabilities: Tensor, columns: Tensor) -> Outputs:
+    tokens, probabilities = tokens.cpu(), probabilities.cpu()
+    return Outputs(
+        tokens.numpy(),
+        probabilities.numpy(),
+        probabilities.prod(1).numpy(),
+        lambda row: columns[row].cpu().numpy(),
+    )
+
+
+def _outputs_of(reading: Reading) -> Outputs:
+    """With no columns, and so not for hints."""
+    return _outputs(reading.tokens, reading.probabilities, torch.empty(0))
 
 
 load = Recognizer.load

@@ -4,7 +4,8 @@ import gc
 import logging
 import threading
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import torch
@@ -49,6 +50,13 @@ def compile_backbone(network: Network) -> None:
             module.compile(dynamic=False)
 
 
+@contextmanager
+def _exactly(tuned: bool) -> Iterator[None]:
+    """TF32 rounds so coarsely that a reading would depend on the batch."""
+    with _one_reader, torch.backends.cudnn.flags(enabled=True, benchmark=tuned, allow_tf32=False):
+        yield
+
+
 class GpuReader:
     """Reads with a frozen model. A small batch size that keeps coming is recorded."""
 
@@ -63,13 +71,17 @@ class GpuReader:
         self._seen[count] += 1
         # cuDNN keeps the first kernel it picks, so tune from the first call. Free widths are too many.
         small = count <= RECORDED_BATCH and not self._model.architecture.keep_shape
-        # TF32 rounds so coarsely that a reading would depend on the batch.
-        with _one_reader, torch.backends.cudnn.flags(enabled=True, benchmark=small, allow_tf32=False):
+        with _exactly(tuned=small):
             if not small or self._seen[count] == 1:
                 return self._model.forward(crops)
             if count not in self._graphs:
                 self._graphs[count] = recorded(self._read_every_step, (crops.clone(),), crops.device)
             return Reading(*map(Tensor.clone, self._graphs[count](crops)))
+
+    def read_briefly(self, crops: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Never recorded."""
+        with _exactly(tuned=False):
+            return self._model.read_briefly(self._model.encode(crops))
 
     def _read_every_step(self, crops: Tensor) -> tuple[Tensor, ...]:
         reading = self._model.read(self._model.encode(crops), self._model.architecture.max_length + 1)

@@ -13,8 +13,8 @@ from torch import Tensor, nn
 
 from strcr.charset import END, PAD, Charset
 from strcr.config import Architecture
-from strcr.hints import Hints
-from strcr.portable.description import Description
+from strcr.hints import Hints, compile_own_hints
+from strcr.portable.description import Description, TurnOver
 from strcr.portable.widths import Widths
 
 
@@ -80,9 +80,12 @@ class Network(nn.Module, ABC):
         "least_width": 96,
         "greatest_width": 16_000,  # 80 pixels for each of 200 characters, which need 20 to 40
         "padding_grey": 128,
+        "turn_over_factor": 2,  # this and the next are `TurnOver`. With 1.5, an upright 6.00 became 009
+        "turn_over_confidence": 0.5,
     }
     IS_CTC: ClassVar[bool] = False
     NO_CHARACTER: ClassVar[int] = END  # the one class that the output layer emits besides the characters
+    memory_width = 0  # of a network that has `step`
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
@@ -91,6 +94,7 @@ class Network(nn.Module, ABC):
 
     @property
     def description(self) -> Description:
+        turn_over = TurnOver(*(self.constants[name] for name in TurnOver._fields))
         return Description(
             charset=self.architecture.charset,
             image_size=self.architecture.image_size,
@@ -98,6 +102,10 @@ class Network(nn.Module, ABC):
             turn_tall=self.architecture.turn_tall,
             shortest_turned=int(self.constants["shortest_turned"]),
             widths=self.widths if self.architecture.keep_shape else None,
+            turn_over=turn_over if self.architecture.turn_over else None,
+            is_ctc=self.IS_CTC,
+            memory_width=self.memory_width,
+            hints=compile_own_hints(self.hints, self.architecture.charset, self.architecture.max_length),
         )
 
     @property
@@ -128,10 +136,19 @@ class Network(nn.Module, ABC):
         loss = nn.functional.cross_entropy(logits.flatten(0, 1), tokens.flatten(), ignore_index=PAD)
         return {"supervised": loss}
 
-    def read_for_export(self, columns: Tensor) -> tuple[Tensor, Tensor]:
-        """`read`'s tokens and their probabilities, as [N, T], in a form that `torch.export` can trace."""
+    def read_briefly(self, columns: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """`read`'s tokens and their probabilities, as [N, T], and the columns that hints are searched in."""
         reading = self.read(columns)
-        return reading.tokens, reading.probabilities
+        return reading.tokens, reading.probabilities, self.classify(columns) if self.IS_CTC else columns
+
+    def read_for_export(self, columns: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """`read_briefly` in a form that `torch.export` can trace."""
+        return self.read_briefly(columns)
+
+    def step(self, columns: Tensor, tokens: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+        """For hints without CTC: from the last tokens [N] and a memory [N, memory_width], which starts as
+        zeros, to log-probabilities [N, classes] and the next memory."""
+        raise NotImplementedError
 
     def rectify(self, crops: Tensor) -> tuple[Tensor, Tensor] | None:
         """For the views, if there is a rectifier: control points [N, 2, points, 2], and rectified crops."""

@@ -57,6 +57,12 @@ class Automaton:
         parts = zip(groups.tolist(), np.split(order, starts[1:]), strict=True)
         return {group: classes for group, classes in parts if group != NO_GROUP}
 
+    @cached_property
+    def has_one_length(self) -> bool:
+        """Whether all accepted texts are equally long."""
+        before = np.repeat(self.distances, np.diff(self.first_edges))
+        return bool((self.distances[self.edge_targets] == before - 1).all())
+
     def edges(self, state: int) -> dict[int, int]:
         """From each allowed group to the next state."""
         span = slice(self.first_edges[state], self.first_edges[state + 1])

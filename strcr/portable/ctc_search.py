@@ -2,22 +2,20 @@
 
 import heapq
 import math
-import string
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from strcr.portable.automaton import NO_GROUP, START_STATE, Automaton
+from strcr.portable.folding import BLANK as BLANK
+from strcr.portable.folding import counted_as
+from strcr.portable.words import UNKNOWN, Floats
 
-BLANK = 0
 BEAM_WIDTH = 32
 CHOICES_PER_GROUP = 3  # enough for a character to differ from both of its neighbours
-Floats = NDArray[np.floating[Any]]
 Indices = NDArray[np.intp]
 
 
@@ -62,22 +60,12 @@ def fold(log_probabilities: Floats, automaton: Automaton) -> tuple[Indices, Floa
 def _folding(automaton: Automaton) -> tuple[Indices, Indices, Indices, Indices]:
     """The alphabet, the labels (places in it) that have stand-ins, their classes, and where each's start."""
     alphabet = [BLANK, *np.flatnonzero(automaton.groups != NO_GROUP).tolist()]
-    label_of = {automaton.symbols[token]: label for label, token in enumerate(alphabet) if token != BLANK}
+    label_of, counted = {token: label for label, token in enumerate(alphabet)}, counted_as(automaton)
     sources = {BLANK: [BLANK]}
-    for token in np.flatnonzero(automaton.groups == NO_GROUP)[1:].tolist():
-        if (label := _counts_as(automaton.symbols[token], label_of)) is not None:
-            sources.setdefault(label, [alphabet[label]]).append(token)
+    for token in np.flatnonzero((automaton.groups == NO_GROUP) & (counted != UNKNOWN)).tolist():
+        sources.setdefault(label_of[counted[token]], [int(counted[token])]).append(token)
     starts = np.cumsum([0, *map(len, sources.values())])[:-1]
     return np.array(alphabet), np.array(list(sources)), np.concatenate(list(sources.values())), starts
-
-
-def _counts_as(symbol: str, label_of: dict[str, int]) -> int | None:
-    """A character outside the hints counts as its plain form or other case; a separator, as the blank."""
-    plain = unicodedata.normalize("NFKC", symbol)
-    for form in (plain, plain.swapcase()):
-        if form in label_of:
-            return label_of[form]
-    return BLANK if unicodedata.category(symbol)[0] in "PZ" or symbol in string.punctuation else None
 
 
 def _characters(path: Sequence[int], folded: Floats) -> list[tuple[int, int]]:

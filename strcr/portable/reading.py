@@ -1,4 +1,4 @@
-"""The one way of reading, whatever runs the network: prepare, batch, choose a way up, and flag problems."""
+"""The one way of reading, whatever runs the network: prepare, batch, follow hints, choose a way up."""
 
 import itertools
 import logging
@@ -9,11 +9,15 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from strcr.portable.description import Description
+from strcr.portable.automaton import Automaton
+from strcr.portable.description import Description, TurnOver
+from strcr.portable.fitting import best_ctc_word, is_correction
 from strcr.portable.images import ImageSource, UnreadableImage, open_image
 from strcr.portable.preparing import Loader, Pixels, open_crop, padded, prepare
-from strcr.portable.words import Outputs, Word, symbols_of
+from strcr.portable.step_search import best_word
+from strcr.portable.words import NO_FIT, Floats, Outputs, Word, symbols_of
 
 Images = ImageSource | Iterable[ImageSource | None]
 
@@ -26,7 +30,7 @@ class Candidate(NamedTuple):
     """The reading of a crop one way up."""
 
     word: Word
-    score: float  # the network's confidence, even in a reading that did not end
+    score: float  # the network's confidence, even in a reading that did not end; under hints, the word's
     pixels: Pixels
 
 
@@ -41,6 +45,10 @@ class BaseReader(ABC):
     @abstractmethod
     def backend(self, images: Pixels) -> Outputs:
         """Runs the network on [N, height, width, 3] pixels."""
+
+    @abstractmethod
+    def step(self, columns: Floats, tokens: NDArray[np.int64], memory: Floats) -> tuple[Floats, Floats]:
+        """Runs one step of the decoder: log-probabilities and the next memory."""
 
     def read(self, images: Images) -> list[Word]:
         """A word for each image: paths, Pillow images or RGB arrays, alone or several.
@@ -90,23 +98,59 @@ class BaseReader(ABC):
     ) -> tuple[list[Word], dict[int, Pixels]]:
         """Each row is in one of the two. Gives the words by row, and each crop the way up that was chosen."""
         candidates = iter(self._candidates([way for ways in prepared.values() for way in ways]))
-        words, upright = {row: Word("", 0.0, problem) for row, problem in problems.items()}, {}
-        for row, ways in prepared.items():
-            words[row], _, upright[row] = self._choose(*itertools.islice(candidates, len(ways)))
-        return [words[row] for row in sorted(words)], upright
+        chosen = {
+            row: self._choose(*itertools.islice(candidates, len(ways))) for row, ways in prepared.items()
+        }
+        if rule := self.description.turn_over:
+            chosen |= self._turned_over(chosen, prepared, rule)
+        words = {row: Word("", 0.0, problem) for row, problem in problems.items()}
+        words |= {row: each.word for row, each in chosen.items()}
+        return [words[row] for row in sorted(words)], {row: each.pixels for row, each in chosen.items()}
+
+    def _turned_over(
+        self, chosen: Mapping[int, Candidate], prepared: Mapping[int, Sequence[Pixels]], rule: TurnOver
+    ) -> dict[int, Candidate]:
+        """The rows that are far better read upside down. Only those that could be beaten are tried."""
+        needed = {
+            row: max(rule.turn_over_confidence, rule.turn_over_factor * each.score)
+            for row, each in chosen.items()
+        }
+        doubtful = [row for row in chosen if needed[row] < 1]
+        turned = self._candidates([prepared[row][0][::-1, ::-1] for row in doubtful])
+        return {
+            row: each
+            for row, each in zip(doubtful, turned, strict=True)
+            if each.score >= needed[row] and self._is_long_enough(each) and not each.word.problem
+        }
 
     def _candidates(self, crops: Sequence[Pixels]) -> list[Candidate]:
         found = {}
         for places, images in self.batches(crops):
             outputs = self.backend(images)
             words, scores = outputs.words(self.symbols), outputs.confidence.tolist()
-            for place, word, score in zip(places, words, scores, strict=True):
-                found[place] = Candidate(word, score, crops[place])
+            for row, (place, word, score) in enumerate(zip(places, words, scores, strict=True)):
+                if hints := self.description.hints:
+                    word = self._hinted(word, outputs, row, hints)
+                found[place] = Candidate(word, word.confidence if hints else score, crops[place])
         return [found[place] for place in range(len(crops))]
 
+    def _hinted(self, free: Word, outputs: Outputs, row: int, hints: Automaton) -> Word:
+        if free.problem or hints.accepts(outputs.tokens[row, : len(free.text)].tolist()):
+            return free
+        columns, model = outputs.columns_of(row), self.description
+        if model.is_ctc:
+            fitted = best_ctc_word(columns, hints)
+        else:
+            fitted = best_word(self.step, columns, model.memory_width, model.max_length, hints)
+        if fitted and is_correction(free, fitted, hints):
+            return fitted
+        return free._replace(confidence=0.0, problem=NO_FIT)
+
     def _choose(self, as_it_came: Candidate, *turned: Candidate) -> Candidate:
-        long_enough = (each for each in turned if len(each.word.text) >= self.description.shortest_turned)
-        return max([as_it_came, *long_enough], key=lambda each: each.score)
+        return max([as_it_came, *filter(self._is_long_enough, turned)], key=lambda each: each.score)
+
+    def _is_long_enough(self, turned: Candidate) -> bool:
+        return len(turned.word.text) >= self.description.shortest_turned
 
     def _each_image(self, images: Images) -> Iterator[ImageSource | None]:
         """With every path as a string."""

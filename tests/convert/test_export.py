@@ -52,7 +52,7 @@ def shipped(tmp_path_factory):
 
 
 def assert_reads_alike(session, recognizer, images):
-    tokens, probabilities, confidence = session.run(None, {"images": images})
+    tokens, probabilities, confidence, _ = session.run(None, {"images": images})
     words = recognizer.read(images)
     assert recognizer.model.charset.decode(tokens.tolist()) == [word.text for word in words]
     assert confidence == pytest.approx(recognizer.backend(images).confidence, abs=2e-3)
@@ -72,6 +72,11 @@ def assert_exported(model, path):
         ("tokens", "tensor(int64)", ["N", "steps"]),
         ("probabilities", "tensor(float)", ["N", "steps"]),
         ("confidence", "tensor(float)", ["N"]),
+        (
+            "columns",
+            "tensor(float)",
+            ["N", *model.encode(torch.zeros(1, 3, *architecture.image_size)).shape[1:]],
+        ),
     ]
     metadata = session.get_modelmeta().custom_metadata_map
     assert (metadata["format"], metadata["charset"]) == ("2", architecture.charset)
@@ -100,7 +105,7 @@ def test_a_network_without_a_loop_of_its_own_is_exported_through_read(tmp_path):
 def test_the_decoder_is_a_loop_that_stops_when_every_word_has_ended(lively):
     assert [node.op_type for node in onnx.load(lively).graph.node].count("Loop") == 1
     session = onnxruntime.InferenceSession(lively)
-    rows, probabilities, _ = session.run(None, {"images": pixels(12)})
+    rows, probabilities, *_ = session.run(None, {"images": pixels(12)})
     for image, row, chances in zip(pixels(12), rows.tolist(), probabilities, strict=True):
         steps = row.index(END) + 1 if END in row else TINY.max_length + 1
         assert session.run(["tokens"], {"images": image[None]})[0].tolist() == [row[:steps]]
@@ -114,7 +119,7 @@ def test_the_file_says_nothing_of_the_machine(lively):
 def test_a_graph_that_differs_from_torch_is_not_written(lively, tmp_path, monkeypatch):
     model = lively_model()
     model.sequence.register_forward_hook(lambda module, given, columns: -columns)
-    monkeypatch.setattr(export, "_serialised", lambda model: lively.read_bytes())  # saves an export
+    monkeypatch.setattr(export, "_serialised", lambda *_: lively.read_bytes())  # saves an export
     with pytest.raises(StrcrError, match="differ"):
         export.export_onnx(model, tmp_path / "model.onnx")
     assert not list(tmp_path.iterdir())
@@ -142,7 +147,7 @@ def test_missing_tools_are_named_with_the_remedy(tmp_path, capsys, monkeypatch):
 def test_a_reader_that_differs_is_not_replaced_unasked(lively, tmp_path, capsys, monkeypatch):
     shutil.copytree(lively.parent, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(export, "_serialised", lambda model: lively.read_bytes())  # saves an export
+    monkeypatch.setattr(export, "_serialised", lambda *_: lively.read_bytes())  # saves an export
     assert main(["export", "--model", "model", "second.onnx"]) == 0
     edited = Path("strcr_reader/words.py")
     original = edited.read_text()

@@ -12,7 +12,7 @@ from strcr.errors import StrcrError
 from strcr.model.ctc import ctc_per_character
 from strcr.model.network import Decoding, Network, ParameterGroups, Reading
 from strcr.model.ppocr.backbone import CHANNELS, HEIGHT, Backbone
-from strcr.model.ppocr.greedy import NEVER, read_greedily
+from strcr.model.ppocr.greedy import NEVER, find_characters, read_greedily
 from strcr.model.ppocr.sequence import WIDTH, SequenceEncoder
 
 
@@ -45,6 +45,14 @@ class PPOCR(Network):
 
     def read(self, columns: Tensor, length: int | None = None, project: bool = False) -> Reading:
         return read_greedily(self.classify(columns), self.architecture.max_length, length)
+
+    def read_briefly(self, columns: Tensor, length: int | None = None) -> tuple[Tensor, Tensor, Tensor]:
+        logits = self.classify(columns)
+        tokens, probabilities, _ = find_characters(logits, self.architecture.max_length, length)
+        return tokens, probabilities, logits
+
+    def read_for_export(self, columns: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        return self.read_briefly(columns, self.architecture.max_length + 1)
 
     def follow(self, columns: Tensor, tokens: Tensor, steps: Tensor) -> Decoding:
         """CTC is fed no tokens: its steps here are its columns."""

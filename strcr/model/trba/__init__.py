@@ -1,5 +1,6 @@
 """TRBA (Baek et al. 2019): thin-plate-spline rectifier, ResNet, BiLSTM and attention decoder."""
 
+import torch
 from torch import Tensor, nn
 
 from strcr.charset import PAD
@@ -25,6 +26,7 @@ class TRBA(Network):
         widths = [architecture.channels[-1]] + [hidden] * (architecture.lstm_layers - 1)
         self.sequence = nn.Sequential(*(BiLSTM(width, hidden) for width in widths))
         self.decoder = Decoder(hidden, classes, architecture.max_length + 1)
+        self.memory_width = 2 * hidden
         self.ctc_head = nn.Linear(hidden, classes) if architecture.ctc_head else None
         self.ctc_loss = nn.CTCLoss(PAD, "sum", zero_infinity=True)  # too long a word counts 0
 
@@ -41,8 +43,13 @@ class TRBA(Network):
     def read(self, columns: Tensor, length: int | None = None, project: bool = False) -> Reading:
         return self.decoder.read(columns, length, project)
 
-    def read_for_export(self, columns: Tensor) -> tuple[Tensor, Tensor]:
-        return self.decoder.read_in_loop(columns)
+    def read_for_export(self, columns: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        return *self.decoder.read_in_loop(columns), columns
+
+    def step(self, columns: Tensor, tokens: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+        keys, embedded = self.decoder.begin(columns)[0], self.decoder.embedding(tokens)
+        state, cell, _, _ = self.decoder.step(columns, keys, embedded, *memory.chunk(2, 1))
+        return self.classify(state).log_softmax(1), torch.cat([state, cell], 1)
 
     def follow(self, columns: Tensor, tokens: Tensor, steps: Tensor) -> Decoding:
         return self.decoder.follow(columns, tokens, steps)
