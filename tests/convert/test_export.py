@@ -212,6 +212,19 @@ def test_read_and_eval_take_an_export(shipped, awkward, tmp_path, capsys):
     assert (pooled["n"], pooled["accuracy"], pooled["unreadable"]) == (8, 75, 2)
 
 
+def test_an_export_follows_hints_as_torch_does(shipped):
+    images, hints = [drawn(text) for text in ("MODERN", "M0DEL", "Restaurant")], {"pattern": "[a-z]{5,6}"}
+    words, expected = (
+        Recognizer.load(model, "cpu", **hints).read(images) for model in (shipped, "pretrained")
+    )
+    assert [word.text for word in words] == ["modern", "model", "Restaurant"]
+    assert [word.confidence for word in words] == pytest.approx(
+        [word.confidence for word in expected], abs=1e-3
+    )
+    with pytest.raises(StrcrError, match="export it again"):
+        Recognizer.load(FORMAT_1, charset="b")
+
+
 def test_an_export_of_format_1_reads_as_it_did():
     recognizer = Recognizer.load(FORMAT_1)
     words = recognizer.read(pixels(12))

@@ -22,12 +22,16 @@ def image_reader(readers: Mapping[str, Recognizer], simulated: bool) -> Panel:
         (word,) = readers[model].read_crops(crops)
         if is_unreadable(word.problem):
             return markup.paragraph(f"Cannot read {name}: {word.problem}.")
-        warning = markup.paragraph(f"Cannot read all of {name}: {word.problem}.") if word.problem else ""
+        remark = ""
+        if word.problem:
+            remark = markup.paragraph(f"Cannot read all of {name}: {word.problem}.")
+        elif readers[model].description.hints:  # the steps below are those of the free reading
+            remark = markup.paragraph(f"With the model's hints: {word.text} ({word.confidence:.2f}).")
         whole, characters = steps_of_reading(readers[model], crops)
         trained = ", trained on simulated data" * simulated
         return (
             markup.paragraph(f"{name}, read by the {model} model{trained}.")
-            + warning
+            + remark
             + markup.sections([whole], zoom=3)
             + markup.sections([characters])
         )
