@@ -3,11 +3,13 @@
 import copy
 import dataclasses
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from strcr.config import PRETRAINED, Config, Size
@@ -19,10 +21,12 @@ from strcr.errors import StrcrError
 from strcr.fast import freeze
 from strcr.fast.graphs import GpuReader
 from strcr.hardware import Hardware
+from strcr.hints import with_hints
 from strcr.model.network import Network, Reading
 from strcr.portable import Reader, Word
+from strcr.portable.description import NotAnExport
 from strcr.portable.reading import BATCH_PIXELS, BaseReader, Images
-from strcr.portable.words import Outputs
+from strcr.portable.words import Floats, Outputs
 
 # A network with more parameters may read in bf16, whose rounding in a small one can vary with the batch.
 LARGE = 10_000_000
@@ -48,18 +52,32 @@ class Recognizer(BaseReader):
 
     @classmethod
     def load(
-        cls, model: str | os.PathLike[str] = PRETRAINED, device: str = "auto", precision: str = "auto"
+        cls,
+        model: str | os.PathLike[str] = PRETRAINED,
+        device: str = "auto",
+        precision: str = "auto",
+        *,
+        charset: str | None = None,
+        pattern: str | None = None,
+        lexicon: str | Path | Iterable[str] | None = None,
+        own_hints: bool = True,
     ) -> Self:
-        """From a run, its folder, a model file, an export or an authors' checkpoint; by default, strcr's."""
+        """From an export, or anything that `load_model` takes; by default, strcr's own model.
+
+        A `charset`, `pattern` or `lexicon` replaces the model's own hints, and `own_hints=False` drops them.
+        """
         checked = Config().replace(device=device, precision=precision)
-        if Path(model).suffix.lower() == ".onnx":
+        network = _open_model(model)
+        if isinstance(network, Reader):
             if checked.device not in ("auto", "cpu") or checked.precision == "bf16":
                 raise StrcrError(f"{model} is read on the CPU in fp32. For anything else, name its run.")
-            return cls(Reader(model), Hardware.choose("cpu", "fp32"))
-        hardware, network = Hardware.choose(checked.device, checked.precision), load_model(model)
-        if checked.precision == "auto" and sum(weight.numel() for weight in network.parameters()) <= LARGE:
+            checked = checked.replace(device="cpu", precision="fp32")
+        hardware = Hardware.choose(checked.device, checked.precision)
+        if checked.precision == "auto" and _is_small(network):
             hardware = dataclasses.replace(hardware, bf16=False)
-        return cls(network, hardware, in_place=True)
+        recognizer = cls(network, hardware, in_place=True)
+        recognizer.description = with_hints(recognizer.description, charset, pattern, lexicon, own_hints)
+        return recognizer
 
     @property
     def model(self) -> Network:
@@ -82,23 +100,37 @@ class Recognizer(BaseReader):
     def backend(self, images: Pixels) -> Outputs:
         if isinstance(self._model, Reader):
             return self._model.backend(images)
-        return _outputs(self.inspect(images))
+        crops = as_tensor(images, self.hardware.device)
+        with torch.inference_mode():
+            if not crops.is_cuda:
+                return _outputs(*self.model.read_briefly(self.model.encode(crops)))
+            if self.description.hints or self.description.widths:
+                return _outputs(*self._gpu.read_briefly(crops))
+        return _outputs_of(self._gpu.read(crops))
+
+    def step(self, columns: Floats, tokens: NDArray[np.int64], memory: Floats) -> tuple[Floats, Floats]:
+        if isinstance(self._model, Reader):
+            return self._model.step(columns, tokens, memory)
+        with torch.inference_mode():
+            given = (torch.tensor(each, device=self.hardware.device) for each in (columns, tokens, memory))
+            log_probabilities, remembered = self._model.step(*given)
+        return log_probabilities.cpu().numpy(), remembered.cpu().numpy()
 
     def read_crops(self, crops: Crops) -> list[Word]:
         return self.read_upright(crops)[0]
 
-    def read_upright(self, crops: Crops) -> tuple[list[Word], Pixels]:
-        """Each crop's word, and the crop the way up that it was read."""
-        turned, images = crops.turned if self.turn_tall else {}, crops.images.copy()
-        usable = (row for row in range(len(crops)) if row not in crops.problems)
-        prepared = {row: [crops.images[row], *turned.get(row, ())] for row in usable}
-        words, upright = self._read_prepared(prepared, crops.problems)
-        for row in turned:
-            images[row] = upright[row]
-        return words, images
+    def read_upright(self, crops: Crops) -> tuple[list[Word], list[Pixels]]:
+        """Each crop's word, and its pixels the way up that it was read."""
+        words, upright = self._read_prepared(*self._prepare_crops(crops))
+        return words, [upright.get(row, image) for row, image in enumerate(crops.images)]
+
+    def pixels(self, crops: Crops) -> list[Pixels]:
+        """Each crop the way up that it came, at the size that this model reads it. `batches` takes these."""
+        prepared, _ = self._prepare_crops(crops)
+        return [prepared.get(row, [image])[0] for row, image in enumerate(crops.images)]
 
     def words(self, reading: Reading) -> list[Word]:
-        return _outputs(reading).words(self.symbols)
+        return _outputs_of(reading).words(self.symbols)
 
     def inspect(self, images: Pixels) -> Reading:
         """Everything that the decoder computes for one batch: logits, tokens and attention."""
@@ -108,6 +140,21 @@ class Recognizer(BaseReader):
         with torch.inference_mode():
             return self.model.forward(crops)
 
+    def _prepare_crops(self, crops: Crops) -> tuple[dict[int, list[Pixels]], dict[int, str]]:
+        if not self.description.widths:
+            turned = crops.turned if self.turn_tall else {}
+            usable = (row for row in range(len(crops)) if row not in crops.problems)
+            return {row: [crops.images[row], *turned.get(row, ())] for row in usable}, crops.problems
+        if len(crops.sources) != len(crops):
+            raise StrcrError(
+                "This model keeps the shape of crops, but these were stored at one size for another model. "
+                "Open the data with keep_shape=true, or score it with `strcr eval`."
+            )
+        prepared, problems = self._prepare(
+            None if row in crops.problems else source for row, source in enumerate(crops.sources)
+        )
+        return prepared, problems | crops.problems
+
     def _each_image(self, images: Images) -> Iterator[ImageSource | None]:
         for image in super()._each_image(images):
             if isinstance(image, str) and os.path.isdir(image):  # noqa: PTH112 - it never raises
@@ -116,9 +163,35 @@ class Recognizer(BaseReader):
                 yield image
 
 
-def _outputs(reading: Reading) -> Outputs:
-    parts = reading.tokens, reading.probabilities, reading.confidence
-    return Outputs(*(part.cpu().numpy() for part in parts))
+def _is_small(model: Network | Reader) -> bool:
+    return isinstance(model, Reader) or sum(weight.numel() for weight in model.parameters()) <= LARGE
+
+
+def _open_model(model: str | os.PathLike[str]) -> Network | Reader:
+    if Path(model).suffix.lower() != ".onnx":
+        return load_model(model)
+    try:
+        return Reader(model)
+    except NotAnExport as refusal:
+        try:
+            return load_model(model)  # PaddleOCR's own file
+        except StrcrError as error:
+            raise StrcrError(f"{refusal} {error}") from None
+
+
+def _outputs(tokens: Tensor, probabilities: Tensor, columns: Tensor) -> Outputs:
+    tokens, probabilities = tokens.cpu(), probabilities.cpu()
+    return Outputs(
+        tokens.numpy(),
+        probabilities.numpy(),
+        probabilities.prod(1).numpy(),
+        lambda row: columns[row].cpu().numpy(),
+    )
+
+
+def _outputs_of(reading: Reading) -> Outputs:
+    """With no columns, and so not for hints."""
+    return _outputs(reading.tokens, reading.probabilities, torch.empty(0))
 
 
 load = Recognizer.load

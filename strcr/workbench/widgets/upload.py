@@ -7,6 +7,7 @@ import ipywidgets
 
 from strcr.data.crops import decode_all
 from strcr.evaluation.recognizer import Recognizer
+from strcr.portable.words import is_unreadable
 from strcr.workbench.views.inspection import steps_of_reading
 from strcr.workbench.widgets import markup
 from strcr.workbench.widgets.panel import Panel
@@ -18,15 +19,19 @@ def image_reader(readers: Mapping[str, Recognizer], simulated: bool) -> Panel:
             return markup.paragraph("Upload an image of one word, cropped close.")
         name, content = files[-1]["name"], bytes(files[-1]["content"])
         crops = decode_all([content], [""], readers[model].image_size)
-        if crops.problems:
-            return markup.paragraph(f"Cannot read {name}: {crops.problems[0]}.")
         (word,) = readers[model].read_crops(crops)
-        warning = markup.paragraph(f"Cannot read all of {name}: {word.problem}.") if word.problem else ""
+        if is_unreadable(word.problem):
+            return markup.paragraph(f"Cannot read {name}: {word.problem}.")
+        remark = ""
+        if word.problem:
+            remark = markup.paragraph(f"Cannot read all of {name}: {word.problem}.")
+        elif readers[model].description.hints:  # the steps below are those of the free reading
+            remark = markup.paragraph(f"With the model's hints: {word.text} ({word.confidence:.2f}).")
         whole, characters = steps_of_reading(readers[model], crops)
         trained = ", trained on simulated data" * simulated
         return (
             markup.paragraph(f"{name}, read by the {model} model{trained}.")
-            + warning
+            + remark
             + markup.sections([whole], zoom=3)
             + markup.sections([characters])
         )
