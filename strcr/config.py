@@ -25,7 +25,7 @@ JOINERS = "\u200c\u200d"  # invisible, but part of the spelling of Persian and I
 READING_ONLY = ("turn_tall", "turn_over")  # settings that change no weight
 MOST_CHANGED = (
     *("data", "start_from", "charset", "max_length", "image_size", "steps", "seed"),
-    *("learning_rate", "labeled_batch", "unlabeled_batch", "threshold", "device"),
+    *("learning_rate", "labeled_batch", "unlabeled_batch", "threshold", "pattern"),
 )
 
 
@@ -127,6 +127,8 @@ class Consistency:
     """Moving average of the target model; 0 copies the online model every step."""
     threshold: Share = 0.5
     """Confidence at which an unlabeled crop is kept."""
+    second_looks: Annotated[tuple[Annotated[Literal["turned", "wider", "zoomed"], AnyCase], ...], Listed] = ()
+    """For a CTC network: other ways in which the target reads a crop that the filter would drop."""
     temperature: Annotated[float, Field(gt=0)] = 0.4
     """Sharpening of the target's distributions; 1 is none."""
     consistency_loss: Annotated[Literal["kl", "ce", "mse", "ctc"], AnyCase] = "kl"
@@ -137,6 +139,8 @@ class Consistency:
     """Pass the online model's unlabeled branch through the projection."""
     joint_batch: bool = False
     """The online model takes labeled and unlabeled crops in one batch. A CPU also skips the dropped ones."""
+    unlabeled_alone: bool = False
+    """Without `labeled/`, render no words, unless a warm start or the generator's inputs call for them."""
     consistency_weight: Weight = 1.0
     """Weight of the consistency loss."""
     alignment_weight: Weight = 0.01
@@ -179,6 +183,10 @@ class Recipe:
     """Largest gradient norm."""
     rectifier_rate: Weight = 1.0
     """The rectifier's learning rate, as a multiple of the others'."""
+    frozen_stages: Count = 0
+    """Stages of the encoder, from the first, that are not trained. `ppocr` has four."""
+    start_share: Annotated[float, Field(ge=0, lt=1)] = 0
+    """Share of the start's weights in the model that is kept. It undoes more harm than good."""
     initialisation: Annotated[Literal["kaiming", "torch"], AnyCase] = "kaiming"
     """Kaiming-normal weights, or PyTorch's own smaller ones."""
     ctc_weight: Weight = 1.0
@@ -220,7 +228,7 @@ class Execution:
     data: Location = None
     """The data folder, whose content identifies the run. Without one, the data is simulated."""
     start_from: Location = None
-    """A run, a model file or `pretrained`. It supplies the network, and replaces the warm start."""
+    """A run, a model file, `ppocr` or `pretrained`. It supplies the network, and replaces the warm start."""
     fonts: Location = None
     """A font file, or a folder of them, to render words with in place of the built-in faces."""
     words: Location = None
@@ -276,6 +284,12 @@ class Config(Execution, Consistency, Recipe, Architecture):
     def architecture(self) -> Architecture:
         return Architecture(**{name: getattr(self, name) for name in _names(Architecture)})
 
+    @property
+    def needs_labels(self) -> bool:
+        """Whether a step has labeled crops even if the data has none, and so rendered words."""
+        wants_words = self.warm_steps or self.fonts or self.words or self.backgrounds
+        return bool(wants_words) or not (self.consistency and self.unlabeled_alone)
+
     def supervised_twin(self) -> "Config":
         """The same seed, steps, optimizer and labeled batches, without the unlabeled branch."""
         return self.replace(consistency=False)
@@ -291,6 +305,7 @@ class Config(Execution, Consistency, Recipe, Architecture):
             schedule=self.warm_schedule,
             learning_rate=self.warm_learning_rate,
             warm_steps=0,
+            start_share=0,
         )
 
     def effective_settings(self) -> dict[str, Any]:

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from strcr.charset import FIRST_CHARACTER, Charset
+from strcr.config import Config
 from strcr.errors import StrcrError
 from strcr.pattern import checked, pattern_edges
 from strcr.portable.automaton import NO_GROUP, START_STATE, Automaton
@@ -27,6 +28,10 @@ class Hints(NamedTuple):
 
     pattern: str | None = None
     lexicon: tuple[str, ...] | None = None
+
+    @classmethod
+    def of(cls, config: Config) -> "Hints":
+        return cls(config.pattern, tuple(sorted(lexicon_entries(config.lexicon))) if config.lexicon else None)
 
 
 def compile_hints(

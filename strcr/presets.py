@@ -1,6 +1,6 @@
 """The presets. Each lists what it changes of the paper's settings."""
 
-from strcr.config import PRETRAINED, Config, check_names
+from strcr.config import PPOCR_NAME, Config, check_names
 
 _SHORT = Config().replace(
     ctc_head=True,
@@ -73,6 +73,46 @@ _GPU = _SHORT.replace(
     learning_rate=1e-3,
     validations=10,
 )
+_ADAPT = Config().replace(
+    consistency_loss="ctc",
+    alignment_weight=0,
+    second_looks=("turned", "wider", "zoomed"),
+    unlabeled_alone=True,
+    target_augment="none",
+    ema_decay=0.95,
+    threshold=0.8,
+    frozen_stages=2,
+    start_share=0.5,
+    steps=200,
+    labeled_batch=8,
+    unlabeled_batch=16,
+    learning_rate=5e-5,
+    schedule="linear",
+    rise=0.1,
+    weight_decay=0,
+    clip_norm=1,
+    warm_steps=250,  # taken only for new characters
+    warm_batch=16,
+    warm_schedule="linear",
+    warm_learning_rate=1e-3,
+    rendering="harsh",
+    rendered_words=50_000,
+    simulated_words=2000,
+    validations=2,
+    checkpoint_seconds=60,
+)
+# What `adapt` is for a start model of strcr's own, which is small and has much more to learn.
+_ADAPT_TRBA = _HOUR.replace(
+    rendered_words=50_000,
+    warm_steps=800,  # taken only for new characters or another image size
+    warm_learning_rate=5e-3,
+    steps=600,
+    learning_rate=4e-4,
+    labeled_batch=48,
+    unlabeled_batch=48,
+    validations=4,
+    checkpoint_seconds=20,
+)
 
 PRESETS: dict[str, Config] = {
     "smoke": _QUICK.replace(
@@ -93,17 +133,7 @@ PRESETS: dict[str, Config] = {
     ),
     "quick": _QUICK,
     "hour": _HOUR,
-    "adapt": _HOUR.replace(
-        rendered_words=50_000,
-        warm_steps=800,  # taken only for new characters or another image size
-        warm_learning_rate=5e-3,
-        steps=600,
-        learning_rate=4e-4,
-        labeled_batch=48,
-        unlabeled_batch=48,
-        validations=4,
-        checkpoint_seconds=20,
-    ),
+    "adapt": _ADAPT,
     "gpu": _GPU,
     "paper": Config(),
 }
@@ -117,7 +147,7 @@ def preset(name: str | None = None, /, **settings: object) -> Config:
     # PyTorch takes a second to import, so only the branches that need it do.
     chosen = str(name or "auto").strip().lower()
     if chosen == "adapt" or (chosen == "auto" and settings.get("start_from")):
-        chosen, settings["start_from"] = "adapt", settings.get("start_from") or PRETRAINED
+        chosen, settings["start_from"] = "adapt", settings.get("start_from") or PPOCR_NAME
     elif chosen == "auto":
         import torch
 
@@ -129,4 +159,6 @@ def preset(name: str | None = None, /, **settings: object) -> Config:
         return config
     from strcr.training.start import with_start_settings
 
-    return with_start_settings(config)
+    config = with_start_settings(config)
+    is_trba = chosen == "adapt" and config.network == "trba"
+    return with_start_settings(_ADAPT_TRBA.replace(**settings)) if is_trba else config

@@ -5,7 +5,7 @@ from torch import Tensor
 from strcr.config import Config
 from strcr.consistency.alignment import alignment_loss, confident_characters
 from strcr.consistency.losses import consistency_loss
-from strcr.consistency.online import OnlinePass, Views, follow_both, follow_labels
+from strcr.consistency.online import OnlinePass, Views, follow_both, follow_labels, follow_pseudo_labels
 from strcr.consistency.target import TargetModel, confidence_filter
 from strcr.model.network import Network
 
@@ -43,6 +43,16 @@ def supervised_objective(online: Network, crops: Tensor, tokens: Tensor, config:
     """The first term alone, which the supervised twin minimises."""
     labeled = follow_labels(online, crops, tokens)
     return _with_total(online.supervised_loss(labeled.columns, labeled.logits, tokens), config)
+
+
+def unlabeled_objective(
+    online: Network, target: TargetModel, weak: Tensor, strong: Tensor, config: Config
+) -> dict[str, Tensor]:
+    """The second term alone, for a model that already reads and has no labeled crops."""
+    pseudo = confidence_filter(target.read(weak), config.threshold)
+    logits = follow_pseudo_labels(online, strong, pseudo, config).logits
+    terms = {"consistency": consistency_loss(logits, pseudo, config.consistency_loss, config.temperature)}
+    return _with_total(terms, config) | {"confident_ratio": pseudo.ratio}
 
 
 def _with_total(terms: dict[str, Tensor], config: Config) -> dict[str, Tensor]:

@@ -45,10 +45,15 @@ def follow_both(
 ) -> tuple[Branch, Branch, PseudoLabels]:
     """As in the paper: each branch is a batch of its own, and only the unlabeled one is projected."""
     labeled = follow_labels(online, views.labeled, views.tokens)
-    columns = online.encode(views.for_online)
+    return labeled, follow_pseudo_labels(online, views.for_online, pseudo, config), pseudo
+
+
+def follow_pseudo_labels(online: Network, crops: Tensor, pseudo: PseudoLabels, config: Config) -> Branch:
+    if pseudo.turned is not None:
+        crops = crops.flip(2, 3).where(pseudo.turned.view(-1, 1, 1, 1), crops)
+    columns = online.encode(crops)
     states, glimpses = online.follow(columns, tokens_to_feed(online, columns, pseudo, config), pseudo.steps)
-    logits = online.classify(states, config.projection)
-    return labeled, Branch(columns, logits, glimpses, pseudo.tokens, pseudo.steps), pseudo
+    return Branch(columns, online.classify(states, config.projection), glimpses, pseudo.tokens, pseudo.steps)
 
 
 def tokens_to_feed(online: Network, columns: Tensor, pseudo: PseudoLabels, config: Config) -> Tensor:

@@ -39,6 +39,7 @@ class PseudoLabels(NamedTuple):
     steps: Tensor  # [N, T]: true up to and including the end token
     kept: Tensor  # [N]
     ratio: Tensor  # the confident ratio: the share of the whole batch that is kept
+    turned: Tensor | None = None  # [N]: true for a crop that the target read upside down
 
 
 def is_kept(tokens: Tensor, confidence: Tensor, threshold: float) -> Tensor:
@@ -48,4 +49,6 @@ def is_kept(tokens: Tensor, confidence: Tensor, threshold: float) -> Tensor:
 
 def confidence_filter(reading: Reading, threshold: float) -> PseudoLabels:
     kept = is_kept(reading.tokens, reading.confidence, threshold)
-    return PseudoLabels(reading.logits, reading.tokens, reading.steps, kept, kept.float().mean())
+    return PseudoLabels(
+        reading.logits, reading.tokens, reading.steps, kept, kept.float().mean(), reading.turned
+    )

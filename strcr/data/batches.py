@@ -48,14 +48,14 @@ class Pool:
         self._usable: Indices | None = None
         self.skipped: Counter[str] = Counter()
         if isinstance(crops, CachedSet):
-            faults = _faults(crops, charset)
+            faults = self._faults(crops)
             self._refuse_if_mostly(faults, len(crops))
             self.skipped.update(faults.values())
-            self._tokens = _encode(crops.labels, faults, charset)
+            self._tokens = self._encode(crops.labels, faults)
             self._usable = np.delete(np.arange(len(crops)), list(faults))
         else:
             probe = crops.read(self._members(np.arange(min(PROBED, len(crops)))), size)
-            self._refuse_if_mostly(_faults(probe, charset), len(probe))
+            self._refuse_if_mostly(self._faults(probe), len(probe))
         self.count = max(math.ceil(round((len(crops) - self.skipped.total()) * share, 6)), 1)
 
     def batches(
@@ -89,10 +89,10 @@ class Pool:
         patience, spares = 4 * len(rows) + 64, np.random.default_rng(rows)
         while True:
             crops = self.crops.read(rows, self._size)
-            faults = _faults(crops, self._charset)
+            faults = self._faults(crops)
             skipped.update(faults.values())
             good = np.delete(np.arange(len(crops)), list(faults))
-            tokens = _encode(crops.labels, faults, self._charset)
+            tokens = self._encode(crops.labels, faults)
             parts.append((crops.images[good], crops.aspects[good], tokens[good]))
             if not (missing := missing - len(good)):
                 images, aspects, tokens = map(np.concatenate, zip(*parts, strict=True))
@@ -100,6 +100,15 @@ class Pool:
             if skipped.total() > patience:
                 raise StrcrError(f"Too few usable crops to fill a batch: {describe_skips(skipped)}.")
             rows = self._members(spares.integers(self.count, size=missing))
+
+    def _faults(self, crops: Crops | CachedSet) -> dict[int, str]:
+        objections = enumerate(map(self._charset.objection, crops.labels)) if self._charset else ()
+        return {row: reason for row, reason in objections if reason} | crops.problems
+
+    def _encode(self, labels: list[str], faults: dict[int, str]) -> NDArray[np.int32]:
+        if self._charset is None:
+            return np.zeros((len(labels), 0), np.int32)
+        return self._charset.encode(["" if row in faults else label for row, label in enumerate(labels)])
 
     def _refuse_if_mostly(self, faults: dict[int, str], checked: int) -> None:
         if len(faults) > checked / 2:
@@ -111,14 +120,3 @@ class Pool:
 
 def describe_skips(skipped: Mapping[str, int]) -> str:
     return ", ".join(f"{count:,} × {reason}" for reason, count in Counter(skipped).most_common())
-
-
-def _faults(crops: Crops | CachedSet, charset: Charset | None) -> dict[int, str]:
-    objections = enumerate(map(charset.objection, crops.labels)) if charset else ()
-    return {row: reason for row, reason in objections if reason} | crops.problems
-
-
-def _encode(labels: list[str], faults: dict[int, str], charset: Charset | None) -> NDArray[np.int32]:
-    if charset is None:
-        return np.zeros((len(labels), 0), np.int32)
-    return charset.encode(["" if row in faults else label for row, label in enumerate(labels)])

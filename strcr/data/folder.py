@@ -39,6 +39,7 @@ class Data:
         else:
             self._open(Path(config.data).expanduser())
         self.labeled_is_rendered = self._sources["labeled"] is words
+        self.trains_on_labels = config.needs_labels or not self.labeled_is_rendered
         self._guard = LeakGuard(self._tests, PAPER_SIZE if config.keep_shape else config.image_size)
         if config.rendered_share:
             if self.labeled_is_rendered:
@@ -106,11 +107,13 @@ class Data:
     def inventory(self) -> list[tuple[str, int, str]]:
         """Each set's name, size and origin, without decoding or rendering any."""
         sources = self._sources | {f"test/{name}": test for name, test in self._tests.items()}
-        return [(name, len(source), str(source)) for name, source in sources.items()]
+        unused = None if self.trains_on_labels else "labeled"
+        return [(name, len(source), str(source)) for name, source in sources.items() if name != unused]
 
     def training_fingerprints(self, consistency: bool, whole: bool = False) -> dict[str, str]:
         """Of the sets that can affect the weights. With `whole`, large LMDBs are not just sampled."""
-        used = {"labeled": self.labeled, "validation": self.validation, "rendered": self.rendered}
+        labeled = self.labeled if self.trains_on_labels or not consistency else None
+        used = {"labeled": labeled, "validation": self.validation, "rendered": self.rendered}
         if consistency:
             used["unlabeled"] = self.unlabeled
         fingerprints = {role: crops.fingerprint for role, crops in used.items() if crops}

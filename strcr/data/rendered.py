@@ -55,7 +55,12 @@ class RenderedSet:
     @property
     def fingerprint(self) -> str:
         self.check()
-        inputs = [self._inputs.charset, self._inputs.max_length, self._inputs.content]
+        inputs = [
+            self._inputs.charset,
+            self._inputs.max_length,
+            self._inputs.content,
+            *filter(None, self._inputs.hints),
+        ]
         return digest([self.domain, self.seed, self.count, self.config.rendering, inputs, generator_hash()])
 
     @property

@@ -89,14 +89,6 @@ class Recognizer(BaseReader):
     def image_size(self) -> Size:
         return self.description.image_size
 
-    @property
-    def turn_tall(self) -> bool:
-        return self.description.turn_tall
-
-    @turn_tall.setter
-    def turn_tall(self, turn_tall: bool) -> None:
-        self.description = dataclasses.replace(self.description, turn_tall=turn_tall)
-
     def backend(self, images: Pixels) -> Outputs:
         if isinstance(self._model, Reader):
             return self._model.backend(images)
@@ -142,7 +134,7 @@ class Recognizer(BaseReader):
 
     def _prepare_crops(self, crops: Crops) -> tuple[dict[int, list[Pixels]], dict[int, str]]:
         if not self.description.widths:
-            turned = crops.turned if self.turn_tall else {}
+            turned = crops.turned if self.description.turn_tall else {}
             usable = (row for row in range(len(crops)) if row not in crops.problems)
             return {row: [crops.images[row], *turned.get(row, ())] for row in usable}, crops.problems
         if len(crops.sources) != len(crops):

@@ -24,6 +24,8 @@ class Reading(NamedTuple):
     logits: Tensor  # [N, T, classes]
     tokens: Tensor  # [N, T]
     attention: Tensor | None = None  # [N, T, columns]
+    trust: Tensor | None = None  # [N]: the confidence, where hints have had a say in it
+    turned: Tensor | None = None  # [N]: true for a crop that was read upside down
 
     @property
     def steps(self) -> Tensor:
@@ -35,7 +37,7 @@ class Reading(NamedTuple):
 
     @property
     def confidence(self) -> Tensor:
-        return confidence(self.logits, self.steps)
+        return confidence(self.logits, self.steps) if self.trust is None else self.trust
 
 
 def word_steps(tokens: Tensor) -> Tensor:
@@ -68,6 +70,7 @@ class ParameterGroups(NamedTuple):
     hidden_matrices: Sequence[nn.Parameter] = ()  # optimised by Muon
     rectifier: Sequence[nn.Parameter] = ()  # has a learning rate of its own
     projection: Sequence[nn.Parameter] = ()  # trained by the consistency loss alone
+    stages: Sequence[Sequence[nn.Parameter]] = ()  # of the encoder, in order, for `frozen_stages`
 
 
 class Network(nn.Module, ABC):

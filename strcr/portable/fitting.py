@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -11,12 +11,28 @@ import numpy as np
 from strcr.portable.automaton import Automaton
 from strcr.portable.ctc_search import best_fit
 from strcr.portable.folding import BLANK, counted_as
-from strcr.portable.words import UNKNOWN, Floats, Word
+from strcr.portable.words import NO_FIT, UNKNOWN, Floats, Outputs, Word
 
 MOST_CHANGED = 0.5  # of a text's characters; one may always change
 LEAST_RATIO = 1e-5  # of a correction's confidence to the free reading's
 # Punctuation between digits, and a leading sign or point.
 _NUMBER_MARK = re.compile(r"(?<=\d)[^\w\s] ?(?=\d)|(?<!\w)[-\N{MINUS SIGN}.,](?=\d)")
+
+
+def hinted(
+    free: Word,
+    outputs: Outputs,
+    row: int,
+    hints: Automaton,
+    search: Callable[[Floats, Automaton], Word | None],
+) -> Word:
+    """The free reading of a row if it fits, or else its correction, or else the free one with a problem."""
+    if free.problem or hints.accepts(outputs.tokens[row, : len(free.text)].tolist()):
+        return free
+    fitted = search(outputs.columns_of(row), hints)
+    if fitted and is_correction(free, fitted, hints):
+        return fitted
+    return free._replace(confidence=0.0, problem=NO_FIT)
 
 
 def best_ctc_word(logits: Floats, automaton: Automaton) -> Word | None:

@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 
 from strcr.portable.automaton import Automaton
 from strcr.portable.description import Description, TurnOver
-from strcr.portable.fitting import best_ctc_word, is_correction
+from strcr.portable.fitting import best_ctc_word, hinted
 from strcr.portable.images import ImageSource, UnreadableImage, open_image
 from strcr.portable.preparing import Loader, Pixels, open_crop, padded, prepare
 from strcr.portable.step_search import best_word
-from strcr.portable.words import NO_FIT, Floats, Outputs, Word, symbols_of
+from strcr.portable.words import Floats, Outputs, Word, symbols_of
 
 Images = ImageSource | Iterable[ImageSource | None]
 
@@ -130,21 +130,14 @@ class BaseReader(ABC):
             words, scores = outputs.words(self.symbols), outputs.confidence.tolist()
             for row, (place, word, score) in enumerate(zip(places, words, scores, strict=True)):
                 if hints := self.description.hints:
-                    word = self._hinted(word, outputs, row, hints)
+                    word = hinted(word, outputs, row, hints, self._best_fit)
                 found[place] = Candidate(word, word.confidence if hints else score, crops[place])
         return [found[place] for place in range(len(crops))]
 
-    def _hinted(self, free: Word, outputs: Outputs, row: int, hints: Automaton) -> Word:
-        if free.problem or hints.accepts(outputs.tokens[row, : len(free.text)].tolist()):
-            return free
-        columns, model = outputs.columns_of(row), self.description
-        if model.is_ctc:
-            fitted = best_ctc_word(columns, hints)
-        else:
-            fitted = best_word(self.step, columns, model.memory_width, model.max_length, hints)
-        if fitted and is_correction(free, fitted, hints):
-            return fitted
-        return free._replace(confidence=0.0, problem=NO_FIT)
+    def _best_fit(self, columns: Floats, hints: Automaton) -> Word | None:
+        if (model := self.description).is_ctc:
+            return best_ctc_word(columns, hints)
+        return best_word(self.step, columns, model.memory_width, model.max_length, hints)
 
     def _choose(self, as_it_came: Candidate, *turned: Candidate) -> Candidate:
         return max([as_it_came, *filter(self._is_long_enough, turned)], key=lambda each: each.score)

@@ -7,6 +7,7 @@ from collections.abc import Generator, Sequence
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from strcr.charset import Charset
 from strcr.config import Config
@@ -14,6 +15,7 @@ from strcr.data.batches import Batch, Pool
 from strcr.data.cache import CachedSet
 from strcr.data.crops import Indices, Pixels
 from strcr.data.folder import Data
+from strcr.data.shaped_batches import ShapedPool
 from strcr.errors import StrcrError
 from strcr.hardware import Hardware
 from strcr.training.ranks import Ranks
@@ -23,11 +25,13 @@ UPLOAD_CROPS = 8192
 
 def open_pools(config: Config, data: Data) -> list[Pool]:
     charset, size = Charset(config.charset, config.max_length), config.image_size
-    pools = [Pool(data.labeled, "labeled", charset, config.seed, size=size)]
+    kind, pools = ShapedPool if config.keep_shape else Pool, list[Pool]()
+    if data.trains_on_labels or not config.consistency:
+        pools.append(kind(data.labeled, "labeled", charset, config.seed, size=size))
     if data.rendered:
-        pools.append(Pool(data.rendered, "rendered", charset, config.seed, size=size))
+        pools.append(kind(data.rendered, "rendered", charset, config.seed, size=size))
     if config.consistency:
-        pools.append(Pool(data.unlabeled, "unlabeled", None, config.seed, config.unlabeled_share, size))
+        pools.append(kind(data.unlabeled, "unlabeled", None, config.seed, config.unlabeled_share, size))
     return pools
 
 
@@ -70,9 +74,15 @@ def feed(
 
 
 def _joined(batches: Sequence[Batch], hardware: Hardware) -> Batch:
+    """Narrower crops are padded on the right with grey, as in reading."""
     images, aspects, tokens, skipped = zip(*batches, strict=True)
-    pixels = torch.cat([hardware.upload(part) for part in images])
-    return Batch(pixels, np.concatenate(aspects), np.concatenate(tokens), sum(skipped, Counter[str]()))
+    width = max(part.shape[2] for part in images)
+    padded = [
+        functional.pad(hardware.upload(part), (0, 0, 0, width - part.shape[2]), value=128) for part in images
+    ]
+    return Batch(
+        torch.cat(padded), np.concatenate(aspects), np.concatenate(tokens), sum(skipped, Counter[str]())
+    )
 
 
 class DeviceCache:

@@ -14,6 +14,7 @@ from strcr.errors import StrcrError
 from strcr.evaluation.recognizer import Recognizer
 from strcr.evaluation.scoring import evaluate
 from strcr.hardware import Hardware
+from strcr.hints import Hints, compile_own_hints
 from strcr.model.file import MODEL, save_model
 from strcr.model.network import Network
 from strcr.model.transfer import carry_over
@@ -43,6 +44,9 @@ class Job:
     ) -> None:
         self.config, self.data, self.is_warm_start = config, data, is_warm_start
         self.kind = "consistency" if config.consistency else "supervised"
+        compile_own_hints(
+            Hints.of(config), config.charset, config.max_length
+        )  # a bad hint should fail at once
         stored = Run(folder) if folder and Run(folder).has_trained else None
         # A run of format 1 knows its large LMDBs by the hashes of the whole files.
         whole = bool(stored and stored.manifest["format"] == 1)
@@ -57,6 +61,8 @@ class Job:
             new = "".join(c for c in config.charset if c not in model.architecture.charset)
             if new and not (is_warm_start or stored):
                 log.warning("The start model has to learn %d new characters: %r", len(new), new[:100])
+        if config.lexicon:
+            self.fingerprints["lexicon"] = digest(Hints.of(config).lexicon)
         # Defaults are left out, so that a setting added later does not rename the runs of today.
         defaults = Config().settings()
         changed = {
@@ -86,6 +92,8 @@ class Job:
                 start = ranks.lead(lambda: load_model(warmed))
             with explained(config, run, self.is_warm_start):
                 loop = Loop(run, Learner(config, hardware, start, ranks), pools, self.data.validation)
+                if self.start and not self.is_warm_start:
+                    loop.consider(self.start)
                 loop.train(f"{title} (simulated data)" if self.data.simulated else title, on_log)
         return run
 

@@ -42,7 +42,9 @@ def follow_kept_jointly(
     multiple = max(len(pseudo.kept) // BATCH_SIZES, 1)
     count = max(math.ceil(int(pseudo.kept.sum()) / multiple), 1) * multiple
     rows = pseudo.kept.argsort(descending=True, stable=True)[:count]
-    chosen = PseudoLabels._make([*(part[rows] for part in pseudo[:-1]), pseudo.ratio])
+    chosen = PseudoLabels(
+        pseudo.logits[rows], pseudo.tokens[rows], pseudo.steps[rows], pseudo.kept[rows], pseudo.ratio
+    )
     return follow_jointly(online, views._replace(for_online=views.for_online[rows]), chosen, config)
 
 

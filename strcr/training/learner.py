@@ -1,5 +1,7 @@
 """The models and optimizers of a run, and one step of training."""
 
+import copy
+import itertools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +11,8 @@ from torch import Tensor, nn
 from strcr.augment.policies import Draws, apply_draws, draw
 from strcr.charset import PAD
 from strcr.config import Config
-from strcr.consistency.objective import objective, supervised_objective
+from strcr.consistency.guided_target import GuidedTarget
+from strcr.consistency.objective import objective, supervised_objective, unlabeled_objective
 from strcr.consistency.online import OnlinePass, Views, follow_both
 from strcr.consistency.target import TargetModel
 from strcr.data.batches import Batch
@@ -17,6 +20,7 @@ from strcr.errors import StrcrError
 from strcr.fast import accelerate
 from strcr.fast.graphs import compile_backbone, recorded
 from strcr.hardware import Hardware
+from strcr.hints import Hints
 from strcr.model.file import CONSTANTS_BEFORE_FORMAT_4
 from strcr.model.kinds import new_network
 from strcr.model.network import Network
@@ -51,16 +55,22 @@ class Loss(nn.Module):
         joint = follow_jointly if hardware.fixed_shapes else follow_kept_jointly
         self.online_pass: OnlinePass = joint if config.joint_batch else follow_both
 
-    def forward(self, tokens: Tensor, *sources: ViewSource) -> dict[str, Tensor]:
-        labeled, *unlabeled = (
+    def forward(self, tokens: Tensor | None, *sources: ViewSource) -> dict[str, Tensor]:
+        """Without tokens, there is no labeled view."""
+        views = [
             apply_draws(policy, images.permute(0, 3, 1, 2), aspects, draws, self.hardware.fixed_shapes)
-            for policy, (images, aspects, draws) in zip(self.policies, sources, strict=False)
-        )
-        if self.target:
-            views = Views(labeled, tokens.long(), *unlabeled)
-            terms = objective(self.online, self.target, views, self.config, self.online_pass)
+            for policy, (images, aspects, draws) in zip(
+                self.policies[tokens is None :], sources, strict=False
+            )
+        ]
+        if tokens is None:
+            assert self.target
+            terms = unlabeled_objective(self.online, self.target, views[0], views[1], self.config)
+        elif self.target:
+            given = Views(views[0], tokens.long(), views[1], views[2])
+            terms = objective(self.online, self.target, given, self.config, self.online_pass)
         else:
-            terms = supervised_objective(self.online, labeled, tokens.long(), self.config)
+            terms = supervised_objective(self.online, views[0], tokens.long(), self.config)
         return {name: term if name == "loss" else term.detach() for name, term in terms.items()}
 
 
@@ -72,24 +82,44 @@ class Learner:
         start = start or new_network(config.architecture, config.seed, config.initialisation == "kaiming")
         _refuse_unfit_method(start, config)
         self.online = accelerate(start, hardware).train()
-        for weight in self.online.parameter_groups().projection:
-            # DDP and CUDA graphs expect a gradient for every weight that asks for one.
-            weight.requires_grad_(config.consistency and config.projection)
-        self.target = TargetModel(self.online, config.ema_decay) if config.consistency else None
-        if self.target:
-            accelerate(
-                self.target.model, hardware
-            )  # a copy loses the single block of weights that cuDNN wants
+        self.online.hints = Hints.of(config) if config.pattern or config.lexicon else start.hints
+        groups = self.online.parameter_groups()
+        # DDP and CUDA graphs expect a gradient for every weight that asks for one.
+        unused = () if config.consistency and config.projection else groups.projection
+        for weight in itertools.chain(unused, *groups.stages[: config.frozen_stages]):
+            weight.requires_grad_(False)
+        self.target = self._target() if config.consistency else None
         self._optimizers = build_optimizers(self.online, config, hardware.dtype)
         self._weights = list(self.online.parameters())
+        self._start_weights = [weight.detach().clone() for weight in self._weights if config.start_share]
         self._statistics = self.online.statistics()
         self._loss: nn.Module | None = None
+
+    def _target(self) -> TargetModel:
+        is_guided = any(self.online.hints) or self.config.second_looks
+        target = (
+            GuidedTarget(self.online, self.config)
+            if is_guided
+            else TargetModel(self.online, self.config.ema_decay)
+        )
+        accelerate(target.model, self.hardware)  # a copy loses the single block of weights that cuDNN wants
+        return target
 
     @property
     def models(self) -> dict[str, Network]:
         return {"online": self.online} | ({"target": self.target.model} if self.target else {})
 
-    def step(self, step: int, labeled: Batch, unlabeled: Batch | None) -> dict[str, Tensor]:
+    @torch.no_grad()
+    def result(self) -> Network:
+        """The model to validate and keep: the online one, moved back towards its start by `start_share`."""
+        if not self._start_weights:
+            return self.online
+        blend = copy.deepcopy(self.online)
+        for weight, start in zip(blend.parameters(), self._start_weights, strict=True):
+            weight.lerp_(start.to(weight.device), self.config.start_share)
+        return blend
+
+    def step(self, step: int, labeled: Batch | None, unlabeled: Batch | None) -> dict[str, Tensor]:
         """Train on one batch, without waiting for the device. Steps count from 0.
 
         Returns the named diagnostics, on the device.
@@ -110,10 +140,10 @@ class Learner:
             self.target.update()
         return dict(zip(terms, torch.stack(list(terms.values())).detach(), strict=True))
 
-    def inputs(self, step: int, labeled: Batch, unlabeled: Batch | None) -> tuple[Any, ...]:
+    def inputs(self, step: int, labeled: Batch | None, unlabeled: Batch | None) -> tuple[Any, ...]:
         """The arguments of `Loss`, on the device."""
         config, upload = self.config, self.hardware.upload
-        branches = [(labeled, [config.labeled_augment])]
+        branches = [(labeled, [config.labeled_augment])] if labeled else []
         if unlabeled:
             branches.append((unlabeled, [config.target_augment, config.online_augment]))
         sources: list[ViewSource] = []
@@ -124,6 +154,8 @@ class Learner:
                 seed = [config.seed, 2, len(sources), config.warm_steps + step, self.ranks.rank]
                 draws = draw(policy, len(images), np.random.default_rng(seed))
                 sources.append(ViewSource(images, aspects, Draws(*map(upload, draws))))
+        if not labeled:
+            return None, *sources
         longest = None if self.hardware.fixed_shapes else (labeled.tokens != PAD).sum(1).max()
         return upload(labeled.tokens[:, :longest]), *sources
 
@@ -135,7 +167,7 @@ class Learner:
         if self._should_compile():
             for model in self.models.values():
                 compile_backbone(model)
-        if device.type == "cuda" and self.hardware.fixed_shapes and config.launch != "eager":
+        if device.type == "cuda" and self._can_record(inputs) and config.launch != "eager":
             torch.autograd.graph.set_warn_on_accumulate_grad_stream_mismatch(False)  # graphs have their own
             buffers = list(self.online.buffers())
             before = [buffer.clone() for buffer in buffers]
@@ -143,6 +175,11 @@ class Learner:
             for buffer, values in zip(buffers, before, strict=True):
                 buffer.copy_(values)  # the trial passes have moved BatchNorm's statistics
         return nn.parallel.DistributedDataParallel(loss) if self.ranks.count > 1 else loss
+
+    def _can_record(self, inputs: tuple[Any, ...]) -> bool:
+        """Not with batches of changing width, or where hints or CTC look at results on the host."""
+        varies = self.config.keep_shape or self.online.IS_CTC or isinstance(self.target, GuidedTarget)
+        return self.hardware.fixed_shapes and inputs[0] is not None and not varies
 
     def _should_compile(self) -> bool:
         wanted = {"compiled": True, "auto": self.config.steps >= COMPILE_FROM}.get(self.config.launch, False)
@@ -153,6 +190,7 @@ class Learner:
             raise Diverged("The weights are not finite.")
         return {
             "constants": self.online.constants,
+            "start": self._start_weights,
             "online": self.online.state_dict(),
             "target": self.target.model.state_dict() if self.target else None,
             "optimizers": [optimizer.state_dict() for optimizer in self._optimizers],
@@ -162,17 +200,23 @@ class Learner:
         for name, model in self.models.items():
             model.load_state_dict(state[name])
             model.constants.update(state.get("constants", CONSTANTS_BEFORE_FORMAT_4))
+        self._start_weights = state.get("start", [])
         for optimizer, saved in zip(self._optimizers, state["optimizers"], strict=True):
             optimizer.load_state_dict(saved)
 
 
 def _refuse_unfit_method(network: Network, config: Config) -> None:
-    """A CTC network has no steps that match the target's, for KL or for alignment to compare."""
+    if config.frozen_stages > (stages := len(network.parameter_groups().stages)):
+        raise StrcrError(f"network={config.network} can freeze {stages} stages. Lower frozen_stages.")
     if not config.consistency:
         return
+    if config.second_looks and not network.IS_CTC:
+        raise StrcrError(f"second_looks is for CTC networks, and network={config.network} is not one.")
+    # A CTC network has no steps that match the target's, for KL or for alignment to compare.
     if network.IS_CTC and (config.consistency_loss != "ctc" or config.alignment_weight or config.joint_batch):
         raise StrcrError(
-            f"network={config.network} needs consistency_loss=ctc, alignment_weight=0 and joint_batch=false."
+            f"network={config.network} needs consistency_loss=ctc, alignment_weight=0 and joint_batch=false. "
+            "Preset adapt sets them."
         )
     if config.consistency_loss == "ctc" and not network.IS_CTC:
         raise StrcrError(

@@ -17,11 +17,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from strcr.consistency.target import TargetModel
 from strcr.data.batches import Pool
 from strcr.data.crops import CropSet
 from strcr.data.leaks import left_out
 from strcr.errors import StrcrError
 from strcr.model.file import MODEL, save_model
+from strcr.model.network import Network
 from strcr.progress import progress_bar
 from strcr.storage import atomic_write, check_format, write_json
 from strcr.training.feed import feed
@@ -64,10 +66,14 @@ class Loop:
         if self.ranks.leads:
             self._rewind_log()
 
+    def consider(self, start: Network) -> None:
+        """Make the start model a candidate, as step 0, so that adapting never validates worse than it."""
+        if not self.at.step:
+            start.hints = self.learner.online.hints
+            self._validate(start)
+
     def train(self, title: str, on_log: Callable[[Run], None] | None) -> None:
         config, at, ranks = self.config, self.at, self.ranks
-        if config.start_from and not config.warm_steps and not at.step:
-            self._validate()  # so that adapting never gives a model that validates worse than its start
         with (
             held_interrupts() as interrupts,
             contextlib.closing(feed(config, self.pools, at.step, self.learner.hardware, ranks)) as stream,
@@ -76,7 +82,9 @@ class Loop:
             saved, stop = time.monotonic(), False
             while at.step < config.steps and not stop:
                 began, batches = time.monotonic(), next(stream)
-                self._queued.append(self.learner.step(at.step, batches["labeled"], batches.get("unlabeled")))
+                self._queued.append(
+                    self.learner.step(at.step, batches.get("labeled"), batches.get("unlabeled"))
+                )
                 at.step += 1
                 for role, batch in batches.items():
                     self._skipped.update({(role, reason): n for reason, n in batch.skipped.items()})
@@ -84,7 +92,7 @@ class Loop:
                 logs = validates or self._is_due(LOG_LINES)
                 if logs or len(self._queued) >= RUN_AHEAD:
                     self._collect()
-                scores = self._validate() if validates else {}
+                scores = self._validate(self.learner.result()) if validates else {}
                 at.seconds += time.monotonic() - began
                 if logs:
                     bar.set_postfix_str(f"loss {self._log(scores)['loss']:.3f}", refresh=False)
@@ -122,16 +130,16 @@ class Loop:
             at.skipped[role][reason] = at.skipped[role].get(reason, 0) + count
         self._queued, self._skipped = [], Counter()
 
-    def _validate(self) -> dict[str, float]:
+    def _validate(self, model: Network) -> dict[str, float]:
         if self.validation is None or not self.ranks.leads:
             return {}
         at, learner = self.at, self.learner
-        scores = score_validation(learner.online, self.validation, self.config, learner.hardware)
+        scores = score_validation(model, self.validation, self.config, learner.hardware)
         if scores["validation_accuracy"] >= (at.best_accuracy or 0):
             at.best_accuracy, at.best_step = scores["validation_accuracy"], at.step
-            weights = learner.online.state_dict()
+            weights = model.state_dict()
             at.best_weights = {name: weight.to("cpu", copy=True) for name, weight in weights.items()}
-        if learner.target:
+        if type(learner.target) is TargetModel and at.step:  # a guided target keeps other readings than these
             scores |= score_pseudo_labels(
                 learner.target.model, self.validation, self.config, learner.hardware
             )
@@ -182,9 +190,9 @@ class Loop:
             torch.save(checkpoint, file)
 
     def _finish(self) -> None:
-        at, folder = self.at, self.run.folder
+        at, folder, model = self.at, self.run.folder, self.learner.result()
         if at.best_weights:
-            self.learner.online.load_state_dict(at.best_weights)
+            model.load_state_dict(at.best_weights)
         summary = {
             "format": RUN_FORMAT,
             "chosen_step": at.step if at.best_step is None else at.best_step,
@@ -194,5 +202,5 @@ class Loop:
             "skipped": at.skipped,
         }
         write_json(folder / SUMMARY, summary)
-        save_model(self.learner.online, folder / MODEL)  # its presence marks the run as finished
+        save_model(model, folder / MODEL)  # its presence marks the run as finished
         (folder / CHECKPOINT).unlink()

@@ -14,6 +14,7 @@ from torch import Tensor
 from strcr.augment.policies import augment
 from strcr.charset import END, FIRST_CHARACTER
 from strcr.config import Config
+from strcr.consistency.guided_target import GAIN, LOOKS
 from strcr.consistency.objective import objective, supervised_objective
 from strcr.consistency.online import Views
 from strcr.consistency.target import TargetModel
@@ -25,7 +26,7 @@ from strcr.training.learner import Learner
 from strcr.training.optimizers import learning_rate
 
 TOLERANCE = 2e-3  # relative; processors and thread counts differ by far less
-LABELS = ["a", "bc", "cab", "bb"] * 4
+LABELS = ["a", "bc", "cab", "bb"] * 2
 CPU = Hardware(torch.device("cpu"), bf16=False)
 
 
@@ -56,7 +57,9 @@ def _narrow(config: Config) -> Config:
     return config.replace(
         charset="abc",
         max_length=3,
-        image_size=(32, 32),
+        image_size=(config.image_size[0] if config.keep_shape else 32, 32),
+        pattern=None,
+        lexicon=None,
         rectifier_width=min(config.rectifier_width, 2),
         stem=[4] * len(config.stem),
         channels=(4, 4, 8, 8),
@@ -85,12 +88,16 @@ def _views(config: Config, random: np.random.Generator) -> list[float]:
         augment(policy, crops, torch.full((256,), 3.0), random)
         for policy in [config.labeled_augment, *unlabeled]
     )
-    return [float(group.square().mean()) for view in views for group in (view - crops).chunk(4)]
+    looks = [
+        float(LOOKS[look](crops.repeat(1, 1, 4, 1).float()).diff().norm()) * GAIN
+        for look in config.second_looks
+    ]
+    return looks + [float(group.square().mean()) for view in views for group in (view - crops).chunk(4)]
 
 
 def _batch(learner: Learner, random: np.random.Generator) -> Batch:
     brightest = random.integers(60, 256, (len(LABELS), 1, 1, 3))
-    images = random.integers(0, brightest, (len(LABELS), 32, 32, 3)).astype(np.uint8)
+    images = random.integers(0, brightest, (len(LABELS), *learner.config.image_size, 3)).astype(np.uint8)
     return Batch(images, np.ones(len(LABELS), np.float32), learner.online.charset.encode(LABELS), Counter())
 
 
@@ -114,15 +121,15 @@ def _gradients(learner: Learner, random: np.random.Generator) -> list[float]:
 def _two_steps(learner: Learner, random: np.random.Generator) -> list[float]:
     """Each step's terms, and how the models move."""
 
-    def fixed(like: Tensor, step: int) -> Tensor:
-        return torch.arange(like.numel()).double().square().add(step).sin().float().view(like.shape)
+    def fixed(like: Tensor, phase: int) -> Tensor:
+        return torch.arange(like.numel()).double().square().add(phase).sin().float().view(like.shape)
 
     weights, numbers = list(learner.online.parameters()), list[float]()
     for weight in weights:
         if (
             weight.requires_grad
         ):  # optimizers magnify the rounding of a gradient near 0, so they get fixed ones
-            weight.register_hook(lambda gradient: fixed(gradient, step))
+            weight.register_hook(lambda gradient: fixed(gradient, len(numbers)))
     before = _flat(weights)
     for step in range(2):
         batch = _batch(learner, random)
@@ -130,7 +137,9 @@ def _two_steps(learner: Learner, random: np.random.Generator) -> list[float]:
     for model in learner.models.values():
         moved = _flat(model.parameters()) - before
         along_first_gradient = moved @ _flat(fixed(weight, 0) for weight in weights)
-        numbers += map(float, [moved.norm(), along_first_gradient, sum(map(torch.norm, model.statistics()))])
+        numbers += map(
+            float, [moved.norm(), along_first_gradient, sum(each.norm() for each in model.statistics())]
+        )
     return numbers
 
 

@@ -2,12 +2,15 @@
 
 import dataclasses
 import hashlib
+import logging
 
 from strcr.config import Config
 from strcr.convert.loading import load_model
 from strcr.errors import StrcrError
 from strcr.model.network import Network
 from strcr.storage import digest
+
+log = logging.getLogger(__name__)
 
 
 def with_start_settings(config: Config) -> Config:
@@ -20,6 +23,10 @@ def with_start_settings(config: Config) -> Config:
         raise StrcrError(f"Bad setting start_from: {error}") from None
     has_new_characters = "charset" not in config.inherited and set(config.charset) - set(supplied["charset"])
     has_much_to_learn = has_new_characters or "image_size" not in config.inherited
+    if supplied["keep_shape"] and "keep_shape" in config.inherited and "image_size" not in config.inherited:
+        log.warning("The start model reads crops at their own shape, so image_size is not needed.")
+        config = dataclasses.replace(config, inherited=(*config.inherited, "image_size"))
+        has_much_to_learn = has_new_characters
     supplied["warm_steps"] = config.warm_steps if has_much_to_learn else 0
     return config.replace(**{name: supplied[name] for name in config.inherited})
 
@@ -28,4 +35,6 @@ def weights_fingerprint(model: Network) -> str:
     hasher = hashlib.sha256(model.architecture.charset.encode())
     for weight in model.state_dict().values():
         hasher.update(weight.numpy().tobytes())
+    if any(model.hints):
+        hasher.update(digest(model.hints).encode())
     return digest(hasher.hexdigest())

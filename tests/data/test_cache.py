@@ -14,11 +14,11 @@ from conftest import png, write_lmdb
 
 from strcr import StrcrError
 from strcr.cli import main
-from strcr.config import preset
 from strcr.data import cache_folders, file_hashes, rendered
 from strcr.data.cache import CachedSet
 from strcr.data.folder import Data
 from strcr.data.stored import open_set
+from strcr.presets import preset
 from strcr.storage import cache_folder, locked
 
 SMOKE = preset("smoke", rendered_words=3)

@@ -11,7 +11,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from strcr.cli import main
-from strcr.config import preset
 from strcr.data.folder import Data, sets_to_score
 from strcr.data.lmdb_writer import write_lmdb
 from strcr.data.sources import read_source
@@ -20,6 +19,7 @@ from strcr.errors import StrcrError
 from strcr.evaluation.formats import FORMATS
 from strcr.evaluation.inputs import list_inputs
 from strcr.evaluation.recognizer import Word
+from strcr.presets import preset
 
 IMAGES = {"a.png": 1, "b.png": 2}
 UPLOAD = "/data/upload/3/0a1b2c3d-"

@@ -1,18 +1,20 @@
 """The settings and the user's files that the generator follows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from strcr.config import ASCII, Architecture, Config
 from strcr.data.file_hashes import hash_file
 from strcr.data.image_files import files_below, images_below
 from strcr.errors import StrcrError
+from strcr.hints import Hints
 from strcr.storage import digest
 
 from .common import warn
 
 FONT_SUFFIXES = (".ttf", ".otf", ".ttc", ".otc", ".woff", ".woff2")
 MAX_BACKGROUNDS = 256  # every worker holds them all
+GENERAL_CHARSET = 10_000  # characters
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Inputs:
     words: Path | None = None
     backgrounds: tuple[Path, ...] = ()
     content: str = ""  # of the files: what was loaded before an edit is not used after it
+    hints: Hints = field(default_factory=Hints)  # with any, every text is drawn from them
 
     @classmethod
     def of(cls, config: Config) -> "Inputs":
@@ -31,13 +34,16 @@ class Inputs:
         if words and words[0].is_dir():
             raise StrcrError(f"words must be a text file, and {words[0]} is a folder.")
         photos = _background_files(_existing("backgrounds", config.backgrounds)) if config.backgrounds else []
+        # The charset and length of a general model, such as ppocr, say nothing about the user's texts.
+        is_general = config.keep_shape and len(config.charset) > GENERAL_CHARSET
         return cls(
-            "".join(sorted(config.charset)),
-            config.max_length,
+            "".join(sorted(ASCII if is_general else config.charset)),
+            min(config.max_length, cls.max_length) if config.keep_shape else config.max_length,
             tuple(fonts),
             words[0] if words else None,
             tuple(photos),
             digest([[hash_file(file) for file in files] for files in (fonts, words, photos)]),
+            Hints.of(config),
         )
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from string import ascii_lowercase
 
 from strcr.errors import StrcrError
+from strcr.hints import compile_own_hints
 
 from .common import ASSETS, some_of, warn
 from .inputs import Inputs
@@ -33,6 +34,7 @@ class Language:
         self.alphabets = _alphabets(self.characters) or [self.visible]
         self.letters = "".join(self.alphabets)
         self.digits = "".join(filter(str.isdigit, self.visible))
+        self.hints = compile_own_hints(inputs.hints, inputs.charset, inputs.max_length)
         self._power = frequency_power
         self.own_words = self._load(inputs.words) if inputs.words else None
 

@@ -3,6 +3,8 @@
 from random import Random
 from string import digits, punctuation
 
+from strcr.hints import sample
+
 from .domains import Text
 from .language import Language
 
@@ -19,6 +21,8 @@ ATTEMPTS = 8
 
 def draw_text(rng: Random, settings: Text, language: Language) -> str:
     """A text that fits the charset and the maximum length."""
+    if language.hints:
+        return sample(language.hints, rng, language.max_length)
     if language.is_default:
         return _scene_text(rng, settings, language)[: language.max_length]
     roll = rng.random()

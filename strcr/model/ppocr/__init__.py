@@ -69,6 +69,7 @@ class PPOCR(Network):
         hidden = [*self.backbone.parameters(), *self.sequence.parameters()]
         return ParameterGroups(
             by_class=list(self.classifier.parameters()),
+            stages=[list(stage.parameters()) for stage in (self.backbone.stem, *self.backbone.stages)],
             # A depthwise filter is not a matrix: each of its rows sees another channel.
             hidden_matrices=[weight for weight in hidden if weight.ndim > 1 and weight.shape[1] > 1],
         )

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from strcr.charset import PAD
 from strcr.config import Architecture
+from strcr.errors import StrcrError
 from strcr.model.ctc import ctc_per_character
 from strcr.model.network import Decoding, Network, ParameterGroups, Reading
 from strcr.model.trba import ink
@@ -19,6 +20,8 @@ class TRBA(Network):
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__(architecture)
+        if architecture.keep_shape:
+            raise StrcrError("network=trba takes crops of one size. Set keep_shape=false.")
         hidden, classes = architecture.hidden, len(self.charset)
         rectifies = architecture.rectifier_width or architecture.rectifier_start == "ink"
         self.rectifier = Rectifier(architecture, self.constants) if rectifies else None

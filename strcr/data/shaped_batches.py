@@ -1,0 +1,64 @@
+"""Batches for a network that keeps the shape of crops: each holds crops of like shape, at their own width."""
+
+import itertools
+from collections import Counter
+from collections.abc import Callable, Generator
+
+import numpy as np
+from PIL import Image
+
+from strcr.config import PAPER_SIZE
+from strcr.data.batches import PLANNED, Batch, Pool, describe_skips
+from strcr.data.crops import Indices
+from strcr.data.images import open_image
+from strcr.errors import StrcrError
+from strcr.portable.preparing import open_crop, resized
+
+NARROWEST, WIDEST = 1 / 3, 60  # aspect ratios; crops beyond them are squeezed
+SIDEWAYS = 2 / 3  # an unlabeled crop below this aspect ratio may hold a word on its side
+
+
+class ShapedPool(Pool):
+    """Crops are decoded as they are needed, which costs a hundredth of the step that trains on them."""
+
+    def batches(
+        self,
+        size: int,
+        first_step: int,
+        shard: slice = slice(None),
+        gather: Callable[..., object] | None = None,
+    ) -> Generator[Batch, None, None]:
+        passed = first_step % PLANNED
+        draws = self._draws(size, first_step - passed)
+        plans = (np.concatenate(list(itertools.islice(draws, PLANNED))) for _ in itertools.count())
+        planned = (batch for rows in plans for batch in self._sorted_by_shape(rows, shard))
+        yield from itertools.islice(planned, passed, None)
+
+    def _sorted_by_shape(self, rows: Indices, shard: slice) -> Generator[Batch, None, None]:
+        crops, random = self.crops.read(rows, PAPER_SIZE), np.random.default_rng(rows)
+        faults = self._faults(crops)
+        if len(faults) == len(rows):
+            raise StrcrError(
+                f"Too few usable crops to fill a batch: {describe_skips(Counter(faults.values()))}."
+            )
+        usable = np.resize(np.delete(np.arange(len(rows)), list(faults)), len(rows))
+        # Half of the tall ones are turned. The filter drops the way that cannot be read.
+        is_turned = (crops.aspects < SIDEWAYS) & (random.random(len(rows)) < 0.5) & (self.role == "unlabeled")
+        aspects = np.where(is_turned, 1 / crops.aspects, crops.aspects).clip(NARROWEST, WIDEST)
+        # With some noise, so that a small set does not fall into the same batches every time.
+        order = usable[np.argsort(aspects[usable] * random.uniform(0.95, 1.05, len(rows)), kind="stable")]
+        height, usual_width = self._size
+        for number, alike in enumerate(random.permutation(order.reshape(PLANNED, -1))):
+            width = round(height * float(np.median(aspects[alike])))
+            alike = alike[shard]
+            alike = alike[: max(len(alike) * usual_width // width, 1)]  # long lines come fewer at a time
+            images = (open_crop(crops.sources[row], open_image) for row in alike)
+            pixels = [
+                resized(
+                    image.transpose(Image.Transpose.ROTATE_90) if is_turned[row] else image, (height, width)
+                )
+                for row, image in zip(alike, images, strict=True)
+            ]
+            tokens = self._encode([crops.labels[row] for row in alike], {})
+            skipped = Counter(faults.values() if number == 0 else ())
+            yield Batch(np.stack(pixels), np.full(len(alike), width / height, np.float32), tokens, skipped)
