@@ -36,8 +36,8 @@ class AttentionBlock(nn.Module):
         query, key, value = self.query_key_value(columns).unflatten(2, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
         attended = nn.functional.scaled_dot_product_attention(query, key, value)
         columns = columns + self.merge_heads(attended.transpose(1, 2).flatten(2))
-        update: Tensor = self.feed_forward(columns)
-        return columns + update
+        updated: Tensor = columns + self.feed_forward(columns)
+        return updated
 
 
 def _as_columns(features: Tensor) -> Tensor:
