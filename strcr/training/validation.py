@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn import functional
 
 from strcr.config import Config
 from strcr.consistency.target import is_kept
@@ -28,15 +27,13 @@ class Candidates(NamedTuple):
 
     @classmethod
     def of(cls, recognizer: Recognizer, crops: Crops) -> Self:
-        steps, tokens, confidences = recognizer.model.architecture.max_length + 1, [], []
-        for start in range(0, len(crops), recognizer.batch_size):
-            reading = recognizer.inspect(crops.images[start : start + recognizer.batch_size])
-            tokens.append(functional.pad(reading.tokens, (0, steps - reading.tokens.shape[1])).cpu())
-            confidences.append(reading.confidence.cpu().numpy())
-        joined = torch.cat(tokens)
-        return cls(
-            crops, recognizer.model.charset.decode(joined.tolist()), joined, np.concatenate(confidences)
-        )
+        tokens = torch.zeros(len(crops), recognizer.description.max_length + 1, dtype=torch.long)
+        confidence = np.zeros(len(crops), np.float32)
+        for rows, images in recognizer.batches(recognizer.pixels(crops)):
+            reading = recognizer.inspect(images)
+            tokens[rows, : reading.tokens.shape[1]] = reading.tokens.cpu()
+            confidence[rows] = reading.confidence.cpu().numpy()
+        return cls(crops, recognizer.model.charset.decode(tokens.tolist()), tokens, confidence)
 
     def kept(self, threshold: float) -> NDArray[np.bool_]:
         kept = is_kept(self.tokens, torch.from_numpy(self.confidence), threshold).numpy()
