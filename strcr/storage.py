@@ -39,6 +39,11 @@ def reports_folder() -> Path:
     return Path(os.environ.get("STRCR_REPORTS") or workspace() / "reports")
 
 
+def answers_folder() -> Path:
+    """For the labels of data that has no room for them. Unlike runs/, it cannot be made again."""
+    return workspace() / "own_data"
+
+
 def cache_folder() -> Path:
     return runs_folder() / "cache"
 

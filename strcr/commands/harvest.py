@@ -11,14 +11,17 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--detector", type=Path, metavar="FILE", help="a DB text detector in ONNX (default: PP-OCRv6's)"
     )
+    parser.add_argument("--lines", action="store_true", help="keep lines whole, instead of words")
     parser.add_argument("--overwrite", action="store_true", help="replace an LMDB at DEST")
 
 
 def run(arguments: Namespace) -> int:
     from strcr.data.harvest import harvest
 
-    result = harvest(arguments.photos, arguments.dest, arguments.detector, arguments.overwrite)
+    result = harvest(
+        arguments.photos, arguments.dest, arguments.detector, arguments.overwrite, arguments.lines
+    )
     for error in result.unreadable.values():
         print(f"strcr: {error}", file=sys.stderr)
-    print(result)
+    print(result, *result.notes, sep="\n")
     return 0

@@ -51,10 +51,10 @@ class LmdbSet(StoredSet):
         return f"LMDB, content {self.fingerprint}"
 
     def records(self, indices: Indices) -> list[Record]:
-        return [(image, _as_text(label)) for image, label in self._values(indices, b"image", b"label")]
+        return [(image, _as_text(label)) for image, label in self.values(indices, b"image", b"label")]
 
     def labels(self, indices: Indices) -> list[str | None]:
-        return [_as_text(label) for (label,) in self._values(indices, b"label")]
+        return [_as_text(label) for (label,) in self.values(indices, b"label")]
 
     @functools.cached_property
     def part_hashes(self) -> list[str]:
@@ -77,7 +77,7 @@ class LmdbSet(StoredSet):
     def _whole_fingerprint(self) -> str:
         return digest([hash_file(part.file) for part in self._parts])
 
-    def _values(self, indices: Indices, *kinds: bytes) -> list[tuple[bytes | None, ...]]:
+    def values(self, indices: Indices, *kinds: bytes) -> list[tuple[bytes | None, ...]]:
         owners = np.searchsorted(self._starts, indices, "right") - 1
         found = {
             owner: iter(self._parts[owner].values(indices[owners == owner] - self._starts[owner], *kinds))

@@ -7,11 +7,13 @@ from pathlib import Path
 from strcr.errors import StrcrError
 from strcr.storage import locked
 
+Entry = tuple[bytes, str | None] | tuple[bytes, str | None, bytes]  # the third is a harvested crop's origin
+
 FIRST_MAP_BYTES = 2**24
 COMMIT_BYTES = 2**22
 
 
-def write_lmdb(dest: Path, records: Iterable[tuple[bytes, str | None]], overwrite: bool = False) -> int:
+def write_lmdb(dest: Path, records: Iterable[Entry], overwrite: bool = False) -> int:
     """Store (encoded image, label or None) pairs in the folder `dest`, and return their number.
 
     The file is named data.mdb only once it is whole, so even a killed process leaves the old store or none.
@@ -48,7 +50,7 @@ def _check_destination(dest: Path, overwrite: bool) -> None:
         raise StrcrError(f"{dest} exists and is not an LMDB, so it is never replaced. Choose a new folder.")
 
 
-def _fill(file: Path, records: Iterable[tuple[bytes, str | None]]) -> int:
+def _fill(file: Path, records: Iterable[Entry]) -> int:
     import lmdb  # simulated data trains without it
 
     count = 0
@@ -56,11 +58,14 @@ def _fill(file: Path, records: Iterable[tuple[bytes, str | None]]) -> int:
         with lmdb.open(str(file), FIRST_MAP_BYTES, subdir=False, lock=False, sync=False, mode=0o666) as store:
             for batch in _batches(records):
                 pairs = []
-                for image, label in batch:
+                for entry in batch:
+                    image, label = entry[:2]
                     count += 1
                     pairs.append((b"image-%09d" % count, image))
                     if label is not None:
                         pairs.append((b"label-%09d" % count, label.encode()))
+                    if len(entry) == 3:
+                        pairs.append((b"origin-%09d" % count, entry[2]))
                 pairs.append((b"num-samples", b"%d" % count))
                 while True:
                     try:
@@ -75,7 +80,7 @@ def _fill(file: Path, records: Iterable[tuple[bytes, str | None]]) -> int:
     return count
 
 
-def _batches(records: Iterable[tuple[bytes, str | None]]) -> Iterator[list[tuple[bytes, str | None]]]:
+def _batches(records: Iterable[Entry]) -> Iterator[list[Entry]]:
     batch, size = [], 0
     for record in records:
         batch.append(record)

@@ -49,6 +49,12 @@ def roles_in(root: Path) -> dict[str, Path]:
     return roles
 
 
+def named_like_roles(root: Path) -> list[tuple[str, Path]]:
+    """The entries whose names suggest a labeled set, each with that role."""
+    named = ((_role_word(name), path) for name, path in _by_role_name(root).items())
+    return [(role, path) for role, path in named if role and role != "unlabeled"]
+
+
 def scored_sources(path: Path) -> tuple[dict[str, Path], list[Path]]:
     """The labeled sources at or in `path`, by name, and its other subfolders."""
     if path.is_dir() and image_pairs(map(str, path.glob("[!.]*.gt.txt"))):
