@@ -14,7 +14,7 @@ from strcr.data.leaks import LeakGuard
 from strcr.data.listed_set import ListedSet
 from strcr.data.rendered import RenderedSet
 from strcr.data.roles import roles_in, scored_sources, tested_part
-from strcr.data.stored import StoredSet, has_labels, open_set
+from strcr.data.stored import StoredSet, has_labels, is_answers, open_set
 from strcr.errors import StrcrError
 
 SIMULATED, POOLED = "simulated", "pooled"
@@ -131,8 +131,10 @@ class Data:
             remove_superseded(Origin.of(source, f"{role} crops"))
         if not self._tests:
             return crops
-        guard = self._guard.for_validation if role == "validation" else self._guard.for_training
-        return guard(crops, source.path)
+        if role == "validation":
+            return self._guard.for_validation(crops, source.path)
+        sampled = [name for name, test in self._tests.items() if role == "unlabeled" and is_answers(test)]
+        return self._guard.for_training(crops, source.path, sampled)
 
 
 def find_test_sets(path: Path) -> dict[str, StoredSet]:

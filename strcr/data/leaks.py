@@ -3,7 +3,7 @@
 import functools
 import hashlib
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -32,9 +32,9 @@ class LeakGuard:
     def __init__(self, tests: Mapping[str, CropSet], size: Size) -> None:
         self._tests, self._size = tests, size
 
-    def for_training(self, crops: CropSet, path: Path) -> CropSet:
-        """Copies become problems, which a pool skips and counts."""
-        copies = self._copies(crops, path, exhaustive=isinstance(crops, CachedSet))
+    def for_training(self, crops: CropSet, path: Path, sampled: Collection[str] = ()) -> CropSet:
+        """Copies become problems, which a pool skips and counts. `sampled` tests were drawn from `crops`."""
+        copies = self._copies(crops, path, isinstance(crops, CachedSet), sampled)
         fingerprint = _without(crops, copies)
         if isinstance(crops, CachedSet):
             crops.problems |= dict.fromkeys(copies, COPY)
@@ -58,18 +58,20 @@ class LeakGuard:
         with progress_bar("reading test crops", sum(map(len, self._tests.values())), "crop") as bar:
             for name, test in self._tests.items():
                 for crops in chunks(test, self._size, parallel=len(test) >= PARALLEL_FROM):
-                    hashes[name].update(_hash(image) for image in crops.images if not _is_blank(image))
+                    hashes[name].update(pixel_hash(image) for image in crops.images if not _is_blank(image))
                     bar.update(len(crops))
         return hashes
 
-    def _copies(self, crops: CropSet, path: Path, exhaustive: bool) -> list[int]:
-        """Their indices. Raises if they are most of a test set, or most of `crops`."""
+    def _copies(
+        self, crops: CropSet, path: Path, exhaustive: bool, sampled: Collection[str] = ()
+    ) -> list[int]:
+        """Their indices. Raises if they are most of a test set that is not `sampled`, or most of `crops`."""
         tests = {name: test.fingerprint for name, test in self._tests.items()}
         stamps = crops.stamps if isinstance(crops, StoredSet) else []
         key = digest([SEARCH_FORMAT, tests, self._size, crops.fingerprint, stamps, exhaustive])
         found = noted(key, lambda: self._search(crops, exhaustive))
         for name, (shared, distinct) in found["tests"].items():
-            if shared > distinct / 2:
+            if shared > distinct / 2 and name not in sampled:
                 raise StrcrError(
                     f"{path} holds the test set {name}, whose score it would spoil: "
                     f"{shared:,} of its {distinct:,} distinct crops are there. Remove them."
@@ -102,7 +104,7 @@ class LeakGuard:
         copies, done = {}, 0
         with progress_bar("seeking copies of test crops", len(indices), "crop") as bar:
             for piece in chunks(Subset(crops, indices, ""), self._size, parallel):
-                for row, hashed in enumerate(map(_hash, piece.images), done):
+                for row, hashed in enumerate(map(pixel_hash, piece.images), done):
                     if hashed in known:
                         copies[int(indices[row])] = hashed
                 done += len(piece)
@@ -125,7 +127,9 @@ class ScreenedSet:
     def read(self, indices: Indices, size: Size = PAPER_SIZE) -> Crops:
         crops = self.source.read(indices, size)
         compared = crops if size == self.size else self.source.read(indices, self.size)
-        copies = {row: COPY for row, image in enumerate(compared.images) if _hash(image) in self.test_hashes}
+        copies = {
+            row: COPY for row, image in enumerate(compared.images) if pixel_hash(image) in self.test_hashes
+        }
         return replace(crops, problems=crops.problems | copies)
 
 
@@ -154,7 +158,7 @@ def _without(crops: CropSet, copies: list[int]) -> str:
     return digest([crops.fingerprint, copies]) if copies else crops.fingerprint
 
 
-def _hash(image: Pixels) -> bytes:
+def pixel_hash(image: Pixels) -> bytes:
     return hashlib.sha256(image.tobytes()).digest()[:16]
 
 

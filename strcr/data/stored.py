@@ -4,15 +4,16 @@ import itertools
 import logging
 from pathlib import Path
 
-from strcr.data.crops import evenly_spaced
+from strcr.data.crops import CropSet, evenly_spaced
 from strcr.data.image_files import files_below, find_lmdbs, is_image_name
 from strcr.data.listed_set import ListedSet
 from strcr.data.lmdb_set import LmdbSet
 from strcr.data.sources import read_source
+from strcr.data.sources.layout import holds_answers
 from strcr.data.stored_set import PROBED, StoredSet
 from strcr.errors import StrcrError
 
-__all__ = ["StoredSet", "has_labels", "open_set"]
+__all__ = ["StoredSet", "has_labels", "is_answers", "open_set"]
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +43,11 @@ def has_labels(path: Path) -> bool:
         return bool(source.label_files) and any(row.label for row in itertools.islice(source, PROBED))
     except StrcrError:  # labels in a form that cannot be read do not keep the crops from being used
         return False
+
+
+def is_answers(crops: CropSet) -> bool:
+    """Whether the labelling loop drew these crops from the unlabeled set, where they still are."""
+    return isinstance(crops, ListedSet) and holds_answers(crops.path)
 
 
 def _is_lmdb(path: Path) -> bool:

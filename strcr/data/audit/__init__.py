@@ -16,6 +16,7 @@ from strcr.data.audit.sets import TEST, open_sets, pictures
 from strcr.data.crops import CropSet, pieces
 from strcr.data.images import MISSING
 from strcr.data.listed_set import ListedSet
+from strcr.data.stored import is_answers
 from strcr.progress import progress_bar
 
 __all__ = ["Audit", "audit", "audit_sets"]
@@ -53,6 +54,7 @@ def audit_sets(sources: Mapping[str, CropSet], config: Config) -> Audit:
                 result.leaks.append(Pair(crops[row], originals[at], likeness))
     result.leaks.sort(key=lambda pair: (-pair.likeness, pair))
     _find_duplicates(hashes, result)
+    _forget_answered(hashes, result)
     for problem, crops in {
         "exact duplicate": [pair.crop for pair in result.duplicates],
         "duplicate with another label": [pair.crop for pair in result.conflicts],
@@ -62,6 +64,19 @@ def audit_sets(sources: Mapping[str, CropSet], config: Config) -> Audit:
         for name, number in sorted(set(crops)):
             result.sets[name].flagged[problem].append(number)
     return result
+
+
+def _forget_answered(hashes: dict[str, Hashes], result: Audit) -> None:
+    """The labelling loop's crops are meant to be in unlabeled/ too, where training leaves out the tested."""
+    answers = {name for name, source in result.sources.items() if is_answers(source)}
+
+    def is_expected(pair: Pair) -> bool:
+        (name, number), (other, other_number) = pair[:2]
+        is_same = hashes[name][number - 1, 0] == hashes[other][other_number - 1, 0]
+        return bool(is_same and "unlabeled" in (name, other) and answers & {name, other})
+
+    for pairs in (result.leaks, result.duplicates):
+        pairs[:] = [pair for pair in pairs if not is_expected(pair)]
 
 
 def _examine(

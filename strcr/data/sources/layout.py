@@ -21,6 +21,12 @@ NOTICES = re.compile(r"readme|licen[cs]e|~\$", re.IGNORECASE)
 NOT_LABELS = re.compile(rf"{NOTICES.pattern}|(coords|imlist|filestate)\.txt", re.IGNORECASE)
 MOST_NAMED = 5
 HEAD_BYTES = 2**16
+ANSWERS_MARK = ".answers.json"
+
+
+def holds_answers(folder: Path) -> bool:
+    """Whether the labelling loop wrote this set, from crops of an unlabeled one."""
+    return (folder / ANSWERS_MARK).is_file()
 
 
 def label_files(folder: Path) -> list[Path]:

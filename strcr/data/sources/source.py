@@ -16,7 +16,7 @@ from strcr.data.sources.columns import is_label_name
 from strcr.data.sources.delimited import read_delimited
 from strcr.data.sources.disputes import with_disputes_rejected
 from strcr.data.sources.labels import BOXES, label_problem, refuse_joined_column, refuse_other_content
-from strcr.data.sources.layout import HEAD_BYTES, WORKBOOKS, label_files
+from strcr.data.sources.layout import HEAD_BYTES, WORKBOOKS, holds_answers, label_files
 from strcr.data.sources.locator import Locator
 from strcr.data.sources.pairs import image_pairs, read_pairs
 from strcr.data.sources.rows import NO_NAME, Listing, Row
@@ -104,7 +104,7 @@ class Source:
         labels = [row.label for row in head if row.label and not row.problem]
         if listing.separator:
             refuse_joined_column(labels, listing.separator)
-        if self.label_column is None:
+        if self.label_column is None and not holds_answers(file.parent):
             refuse_other_content(labels, listing.column, is_label_name(listing.column))
         return rows if embeds else with_disputes_rejected(rows)
 
@@ -127,7 +127,7 @@ class Source:
         if not self.labeled or may_lack_labels:
             return Row(number, image, None, BOXES if label_problem(label or "") == BOXES else problem, unit)
         label = unicodedata.normalize("NFC", (label or "").strip().replace("\N{NO-BREAK SPACE}", " "))
-        return Row(number, image, label, problem or _problem(label), unit)
+        return Row(number, image, label, problem or text_problem(label), unit)
 
 
 def read_source(
@@ -182,7 +182,7 @@ def _name(written: str) -> str:
     return written.strip().replace("\\", "/")
 
 
-def _problem(label: str) -> str | None:
+def text_problem(label: str) -> str | None:
     if not label:
         return "no label"
     return label_problem(label) or (
