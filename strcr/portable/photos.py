@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from PIL import Image
 
-PHOTO = "whole photo, not one word (`strcr harvest` cuts out its words)"
+PHOTO = "whole photo, not one word (`strcr read --photos` reads its words, `strcr harvest` cuts them out)"
 
 SHORTEST_SIDE = 256  # pixels; an image is judged at this size, and a smaller one is a crop
 LONGEST_ASPECT = 2.4  # a camera's frame is no longer

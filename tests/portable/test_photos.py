@@ -19,7 +19,7 @@ def test_a_photo_is_named_with_the_remedy_and_still_opens_whole(width):
     photo = scene().resize((width, width * 3 // 4))
     [word] = Recognizer(lively_model(), CPU).read(photo)
     assert (word.text, word.confidence) == ("", 0)
-    assert "photo" in word.problem and "strcr harvest" in word.problem
+    assert "--photos" in word.problem and "strcr harvest" in word.problem
     assert open_image(photo).size == photo.size
 
 

@@ -11,11 +11,20 @@ UNCHECKED = (
     "it holds a model's readings, as `strcr read` writes them, and not labels. "
     "Once you have corrected them, store them with `strcr import --label-column text`."
 )
+IN_PHOTOS = (
+    "it holds a model's readings of whole photos, as `strcr read --photos` writes them, and not the labels "
+    "of crops. To get crops, use `strcr harvest`."
+)
+_PHOTO_READING = re.compile(r"box_in_photo|\t[01]\.\d{4}\t(-?\d+,-?\d+ ?){4}")
 _TSV_LINE = re.compile(r"[^\t\n]+\t[^\t\n]*\t[01]\.\d{4}\r?$", re.MULTILINE)
 
 
 def holds_readings(head: str) -> bool:
-    return bool(READINGS_FIELD.search(head)) or holds_tsv_readings(head)
+    return bool(READINGS_FIELD.search(head)) or holds_tsv_readings(head) or holds_photo_readings(head)
+
+
+def holds_photo_readings(head: str) -> bool:
+    return bool(_PHOTO_READING.search(head.partition("\n")[0]))
 
 
 def holds_tsv_readings(head: str) -> bool:

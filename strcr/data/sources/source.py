@@ -167,6 +167,8 @@ def _read(file: Path, column: str | None, labeled: bool, locator: Locator) -> Li
         raise StrcrError("it is empty.")
     if "\0" in head[:16]:
         raise StrcrError("it is not UTF-8 text. Save it as UTF-8.")
+    if labeled and readings.holds_photo_readings(head):
+        raise StrcrError(readings.IN_PHOTOS)
     if labeled and column is None and readings.holds_readings(head):
         raise StrcrError(readings.UNCHECKED)
     if readings.holds_tsv_readings(head):
