@@ -44,6 +44,13 @@ def answers_folder() -> Path:
     return workspace() / "own_data"
 
 
+def place_name(path: Path) -> str:
+    """A folder name that stands for `path`, and stays the same if the workspace moves with `path` in it."""
+    real = path.resolve()
+    known_as = real.relative_to(workspace()) if real.is_relative_to(workspace()) else real
+    return f"{real.stem}-{digest(str(known_as))[:8]}"
+
+
 def cache_folder() -> Path:
     return runs_folder() / "cache"
 

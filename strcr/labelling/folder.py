@@ -9,7 +9,7 @@ from strcr.data.sources.layout import holds_answers
 from strcr.data.stored import open_set
 from strcr.errors import StrcrError
 from strcr.labelling.answers import AnswerSet
-from strcr.storage import answers_folder, digest, locked, runs_folder, workspace
+from strcr.storage import answers_folder, locked, place_name, runs_folder
 
 PLACES = {"test": "test/random_sample", "training": "labeled"}
 MOST_COPIED = 50_000  # crops of the user's labeled set; a larger one is linked, and takes no answers
@@ -19,15 +19,13 @@ class AnswerFolder:
     """Nothing is written before `prepare`."""
 
     def __init__(self, data: str | Path) -> None:
-        self.source = Path(data).expanduser().absolute()
+        self.source = Path(str(data)).expanduser().absolute()
         if not self.source.exists():
             raise StrcrError(f"{self.source} does not exist.")
-        if self.source.name == "data.mdb" or (self.source.name == "unlabeled" and self.source.is_dir()):
+        if self.source.name == "data.mdb":
             self.source = self.source.parent
         self._roles = roles_in(self.source)
-        real = self.source.resolve()
-        known_as = real.relative_to(workspace()) if real.is_relative_to(workspace()) else real
-        apart = answers_folder() / f"{real.stem}-{digest(str(known_as))[:8]}"
+        apart = answers_folder() / place_name(self.source)
         self.path = self.source if not apart.exists() and self._takes_answers() else apart
 
     def given_sets(self) -> dict[str, Path]:

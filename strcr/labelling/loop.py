@@ -79,7 +79,8 @@ class Labelling:
 
     def answer(self, question: Question, text: str) -> None:
         label = unicodedata.normalize("NFC", text.strip())
-        if problem := text_problem(label):
+        unknown = "it holds the sign for an unknown character" * ("\N{REPLACEMENT CHARACTER}" in label)
+        if problem := text_problem(label) or unknown:
             raise StrcrError(f"Not saved: {problem}. Type the text, or skip the crop.")
         self._record(question, label, skipped=False)
         self._history.append(question)

@@ -2,7 +2,7 @@
 
 from strcr.workbench.curves import training_curves
 from strcr.workbench.notebook import Notebook
-from strcr.workbench.own_data import export_run, own_crops
+from strcr.workbench.own_data import export_run, own_crops, photos_table
 from strcr.workbench.parameters import parameter
 from strcr.workbench.studies import paper
 from strcr.workbench.studies.claims import Claim, conclude
@@ -23,6 +23,7 @@ __all__ = [
     "own_crops",
     "paper",
     "parameter",
+    "photos_table",
     "pseudo_label_table",
     "select",
     "sharpening_figure",

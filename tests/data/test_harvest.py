@@ -1,16 +1,22 @@
 import importlib.util
+import json
+import shutil
 import subprocess
 import sys
 
 import numpy as np
 import pytest
+from conftest import png, write_lmdb
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageFont, ImageOps
+from scenes import drawn
 
 from strcr.cli import main
-from strcr.data.harvest import Detector, find_words, harvest
+from strcr.data.audit.sets import open_sets
+from strcr.data.harvest import Detector, find_words, harvest, origin_of
 from strcr.data.harvest.boxes import cut_out, enclose, sides, upright
+from strcr.data.harvest.order import in_reading_order
 from strcr.data.harvest.words import split_line
 from strcr.data.images import open_image
 from strcr.data.stored import open_set
@@ -187,3 +193,73 @@ def test_the_view_draws_each_word(photos, toy):
     broken, good = detected_words(photos, detector=toy).axes
     assert broken.get_title("left") == "$broken$.jpg: corrupt image"
     assert good.get_title("left") == "sign.png: 3 found" and len(good.patches) == 6
+
+
+def test_crops_keep_their_photo_and_box_and_lines_may_stay_whole(photos, toy, tmp_path):
+    harvest(photos, tmp_path / "words", toy)
+    origins = [origin_of(tmp_path / "words", index) for index in range(3)]
+    assert {origin.photo for origin in origins} == {photos / "sign.png"}
+    assert_on([origin.box for origin in origins], sign()[1])
+    assert origin_of(write_lmdb(tmp_path / "other", [png(np.asarray(drawn("a")))]), 0) is None
+    assert main(["harvest", str(photos), str(tmp_path / "lines"), "--detector", str(toy), "--lines"]) == 0
+    assert len(open_set(tmp_path / "lines")) == 1
+
+
+@pytest.mark.parametrize("degrees", [0, 12, -12])
+def test_rows_are_read_from_the_left_even_on_a_tilted_page(degrees):
+    cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    corners = [(0, 3), (400, 0), (0, 40), (400, 44)]
+    boxes = [(upright(150, 30) + corner) @ [[cos, sin], [-sin, cos]] for corner in corners]
+    assert np.array_equal(in_reading_order(boxes[::-1]), boxes)
+
+
+def test_sets_among_the_photos_are_used_as_sets(photos, toy, tmp_path):
+    for name in ("test", "Labeled", "checked", "validation", "train"):
+        (photos / name).mkdir()
+        drawn("FRESH").save(photos / name / "a.png")
+    for name in ("test", "Labeled"):
+        (photos / name / "gt.txt").write_text("a.png\tFRESH\n")
+    (photos / "val.txt").write_text("checked/a.png\tFRESH\n")
+    for _ in range(2):
+        result = harvest(photos, tmp_path / "data" / "unlabeled", toy, overwrite=True)
+        assert list(result.words) == [photos / "sign.png", photos / "train" / "a.png"]
+        assert sorted(open_sets(tmp_path / "data")) == ["labeled", "test/test", "unlabeled", "validation"]
+    assert "validation was neither harvested nor used" in result.notes[-1]
+    assert "make it the" in harvest(photos, tmp_path / "words", toy).notes[0]
+
+
+@pytest.mark.parametrize("kind", ["tsv", "jsonl", "csv"])
+def test_photos_are_read_with_boxes_that_never_pass_for_labels(
+    photos, toy, tmp_path, monkeypatch, capsys, kind
+):
+    monkeypatch.setenv("STRCR_PPOCR", str(toy.rename(tmp_path / "det.onnx")))
+    (photos / "broken.jpg").write_bytes(b"")
+    out = tmp_path / f"read.{kind}"
+    assert main(["read", "--photos", str(photos), "--out", str(out)]) == 1
+    assert "broken.jpg: corrupt image" in capsys.readouterr().err
+    rows = out.read_text().splitlines()[-3:]
+    assert all(word.lower() in row.lower() for word, row in zip(WORDS, rows, strict=True))
+    if kind == "jsonl":
+        assert_on(np.array([json.loads(row)["box_in_photo"] for row in rows]), sign()[1])
+    for options in ([], ["--label-column", "text"]):
+        assert main(["import", str(out), str(tmp_path / "set"), *options]) == 1
+        assert "readings of whole photos" in capsys.readouterr().err
+
+
+def test_the_notebook_counts_bad_photos_and_keeps_answers_when_photos_are_added(
+    photos, toy, home, monkeypatch
+):
+    from strcr import Recognizer
+    from strcr.labelling import Labelling
+    from strcr.workbench import own_crops, photos_table
+
+    monkeypatch.setenv("STRCR_PPOCR", str(toy.rename(toy.with_name("det.onnx"))))
+    loop = Labelling(own_crops(None, photos), Recognizer.load())
+    question = loop.next("training") or loop.next("test")
+    assert question.origin.photo == photos / "sign.png"
+    loop.answer(question, "FRESH")
+    sign(letters=40)[0].save(photos / "another.png")
+    (photos / "broken.jpg").write_bytes(b"")
+    shutil.rmtree(home / "runs")
+    assert sorted(map(len, open_sets(own_crops(None, photos)).values())) == [1, 6]
+    assert photos_table(photos).values.tolist()[-1] == ["unreadable", 1, "broken.jpg (corrupt image)"]

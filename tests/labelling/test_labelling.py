@@ -110,7 +110,7 @@ def test_text_comes_back_as_it_was_typed(data, text):
 
 def test_what_no_set_could_hold_is_refused_and_edits_are_kept(data):
     loop = Labelling(data, Guesser())
-    for text in (" ", "###", "a\tb"):
+    for text in (" ", "###", "a\tb", "a\ufffd"):
         with pytest.raises(StrcrError, match="Not saved"):
             loop.answer(loop.next("training"), text)
     label(loop, "training", 1)

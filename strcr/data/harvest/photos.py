@@ -64,8 +64,9 @@ def list_photos(path: str | Path) -> Photos:
 
 
 def _labeled_sets(role: str, entry: Path) -> dict[str, Path]:
-    with suppress(StrcrError):
-        return {place: path for place, path in sets_by_place({role: entry}).items() if has_labels(path)}
+    with suppress(StrcrError):  # such as whole photos with labels
+        sets = sets_by_place({role: entry})
+        return {place: path for place, path in sets.items() if has_labels(path) and open_set(path)}
     return {}
 
 

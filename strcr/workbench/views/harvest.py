@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Polygon
 
 from strcr.data.crops import evenly_spaced
-from strcr.data.harvest import Detector, find_words
-from strcr.data.image_files import find_images
+from strcr.data.harvest import Detector, find_words, list_photos
 from strcr.data.images import UnreadableImage, open_image
+from strcr.workbench.parameters import parameter
 from strcr.workbench.style import ACCENT, PAGE_WIDTH, new_figure
 from strcr.workbench.views.lettering import lettering
 from strcr.workbench.views.tiles import shorten
@@ -18,9 +18,11 @@ from strcr.workbench.views.tiles import shorten
 COLUMNS, SHOWN_SIDE = 3, 1200
 
 
-def detected_words(photos: str | Path, count: int = 6, detector: str | Path | None = None) -> Figure:
+def detected_words(
+    photos: str | Path, count: int = 6, detector: str | Path | None = None, lines: bool = False
+) -> Figure:
     """One photo, or `count` from all over a folder."""
-    files, finder = find_images([Path(photos).expanduser()]), Detector(detector)
+    files, finder = list_photos(photos).files, Detector(detector)
     chosen = evenly_spaced(len(files), max(count, 1))
     columns = min(len(chosen), COLUMNS)
     rows = math.ceil(len(chosen) / columns)
@@ -33,7 +35,10 @@ def detected_words(photos: str | Path, count: int = 6, detector: str | Path | No
         except UnreadableImage as error:
             outcome = error.reason
         else:
-            words, extent = find_words(photo, finder), (0, photo.width, photo.height, 0)
+            words, extent = (
+                find_words(photo, finder, parameter("lines", lines, bool)),
+                (0, photo.width, photo.height, 0),
+            )
             outcome = f"{len(words)} found"
             photo.thumbnail((SHOWN_SIDE, SHOWN_SIDE))
             axes.imshow(np.asarray(photo), extent=extent)

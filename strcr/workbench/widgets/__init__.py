@@ -1,6 +1,7 @@
-"""The widgets of the show_* notebooks. Reports leave them out, and show the views instead."""
+"""The widgets of the notebooks. Reports leave them out, and show the views instead."""
 
 from strcr.workbench.widgets.errors import error_browser
+from strcr.workbench.widgets.labelling import labeller
 from strcr.workbench.widgets.panel import Panel
 from strcr.workbench.widgets.playground import augmentation_playground
 from strcr.workbench.widgets.runs import run_browser
@@ -12,6 +13,7 @@ __all__ = [
     "augmentation_playground",
     "error_browser",
     "image_reader",
+    "labeller",
     "run_browser",
     "threshold_slider",
 ]

@@ -8,6 +8,8 @@ import ipywidgets
 from strcr.workbench.style import block
 from strcr.workbench.widgets.markup import paragraph
 
+IN_JUPYTERLAB = "A widget: run this cell in JupyterLab."
+
 
 class Panel:
     """`render` takes each control's value by name. Unlike `interact`, this lets its exceptions through."""
@@ -31,6 +33,4 @@ class Panel:
         self._view.value = block(self._render(**values) + self._footer, "widget")
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
-        return self._box._repr_mimebundle_(**options) | {
-            "text/plain": "A widget: run this cell in JupyterLab."
-        }
+        return self._box._repr_mimebundle_(**options) | {"text/plain": IN_JUPYTERLAB}
