@@ -39,6 +39,18 @@ def reports_folder() -> Path:
     return Path(os.environ.get("STRCR_REPORTS") or workspace() / "reports")
 
 
+def answers_folder() -> Path:
+    """For the labels of data that has no room for them. Unlike runs/, it cannot be made again."""
+    return workspace() / "own_data"
+
+
+def place_name(path: Path) -> str:
+    """A folder name that stands for `path`, and stays the same if the workspace moves with `path` in it."""
+    real = path.resolve()
+    known_as = real.relative_to(workspace()) if real.is_relative_to(workspace()) else real
+    return f"{real.stem}-{digest(str(known_as))[:8]}"
+
+
 def cache_folder() -> Path:
     return runs_folder() / "cache"
 
