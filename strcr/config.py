@@ -183,6 +183,8 @@ class Recipe:
     """Largest gradient norm."""
     rectifier_rate: Weight = 1.0
     """The rectifier's learning rate, as a multiple of the others'."""
+    output_rate: Weight = 1.0
+    """The learning rate of the weights that each character has of its own, as a multiple of the others'."""
     frozen_stages: Count = 0
     """Stages of the encoder, from the first, that are not trained. `ppocr` has four."""
     start_share: Annotated[float, Field(ge=0, lt=1)] = 0
@@ -201,6 +203,8 @@ class Recipe:
     """Schedule of the warm start."""
     warm_learning_rate: Annotated[float, Field(gt=0)] = 1e-3
     """Peak rate of the warm start."""
+    warm_output_rate: Weight = 1.0
+    """`output_rate` in the warm start."""
     rendered_words: Annotated[int, Field(gt=0, le=20_000_000)] = 2_000_000
     """Words to render where the data folder has no `labeled/`. Each takes 9.6 kB of disk."""
     rendering: Annotated[Literal["plain", "harsh"], AnyCase] = "plain"
@@ -304,6 +308,7 @@ class Config(Execution, Consistency, Recipe, Architecture):
             optimizer=self.warm_optimizer,
             schedule=self.warm_schedule,
             learning_rate=self.warm_learning_rate,
+            output_rate=self.warm_output_rate,
             warm_steps=0,
             start_share=0,
         )
@@ -314,7 +319,9 @@ class Config(Execution, Consistency, Recipe, Architecture):
         if not self.consistency:
             ignored.update(_names(Consistency))
         if not self.warm_steps:
-            ignored.update(["warm_batch", "warm_optimizer", "warm_schedule", "warm_learning_rate"])
+            ignored.update(
+                name for name in _names(Recipe) if name.startswith("warm_") and name != "warm_steps"
+            )
         return {name: value for name, value in self.settings().items() if name not in ignored}
 
     @staticmethod

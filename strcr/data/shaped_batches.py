@@ -15,6 +15,7 @@ from strcr.errors import StrcrError
 from strcr.portable.preparing import open_crop, resized
 
 NARROWEST, WIDEST = 1 / 3, 60  # aspect ratios; crops beyond them are squeezed
+MOST_STRETCH = 1.5
 SIDEWAYS = 2 / 3  # an unlabeled crop below this aspect ratio may hold a word on its side
 
 
@@ -49,8 +50,11 @@ class ShapedPool(Pool):
         order = usable[np.argsort(aspects[usable] * random.uniform(0.95, 1.05, len(rows)), kind="stable")]
         height, usual_width = self._size
         for number, alike in enumerate(random.permutation(order.reshape(PLANNED, -1))):
+            # Where the crops of a batch differ too much, one of them decides which stay.
+            stretch = aspects[alike] / aspects[random.choice(alike)]
+            alike = alike[(stretch < MOST_STRETCH) & (stretch > 1 / MOST_STRETCH)]
             width = round(height * float(np.median(aspects[alike])))
-            alike = alike[shard]
+            alike = alike[shard] if len(alike[shard]) else alike[:1]
             alike = alike[: max(len(alike) * usual_width // width, 1)]  # long lines come fewer at a time
             images = (open_crop(crops.sources[row], open_image) for row in alike)
             pixels = [

@@ -30,11 +30,14 @@ def build_optimizers(model: Network, config: Config, dtype: torch.dtype) -> list
     """Each parameter group has a `scale`, by which the learning rate is multiplied."""
     special = model.parameter_groups()
     rectifier, hidden = special.rectifier, special.hidden_matrices if config.optimizer == "muon" else []
-    taken = {*rectifier, *hidden}
+    output = special.by_class if config.output_rate != 1 else []
+    taken = {*rectifier, *hidden, *output}
     groups: list[dict[str, Any]] = [
         {"params": [weight for weight in model.parameters() if weight not in taken], "scale": 1.0},
         {"params": rectifier, "scale": config.rectifier_rate},
     ]
+    if output:  # only then, since a checkpoint must find the groups that it was saved with
+        groups.append({"params": output, "scale": config.output_rate})
     if config.optimizer == "adadelta":
         return [
             torch.optim.Adadelta(groups, rho=0.95, eps=1e-8, weight_decay=config.adadelta_decay, foreach=True)

@@ -21,12 +21,13 @@ def with_start_settings(config: Config) -> Config:
         supplied = dataclasses.asdict(load_model(config.start_from).architecture)
     except StrcrError as error:
         raise StrcrError(f"Bad setting start_from: {error}") from None
-    has_new_characters = "charset" not in config.inherited and set(config.charset) - set(supplied["charset"])
-    has_much_to_learn = has_new_characters or "image_size" not in config.inherited
     if supplied["keep_shape"] and "keep_shape" in config.inherited and "image_size" not in config.inherited:
         log.warning("The start model reads crops at their own shape, so image_size is not needed.")
         config = dataclasses.replace(config, inherited=(*config.inherited, "image_size"))
-        has_much_to_learn = has_new_characters
+    new = set() if "charset" in config.inherited else set(config.charset) - set(supplied["charset"])
+    # For a mark of punctuation, a warm start on rendered words would cost a general model more than it gains.
+    has_new_characters = any(map(str.isalnum, new)) if supplied["keep_shape"] else bool(new)
+    has_much_to_learn = has_new_characters or "image_size" not in config.inherited
     supplied["warm_steps"] = config.warm_steps if has_much_to_learn else 0
     return config.replace(**{name: supplied[name] for name in config.inherited})
 

@@ -82,7 +82,7 @@ def _start_charset(run: Run, config: Config) -> str:
     return model.architecture.charset
 
 
-def _hints(config: Config, start_charset: str) -> dict[str, str]:
+def start_hints(config: Config, start_charset: str) -> dict[str, Any]:
     """A charset that only adds characters tells the start model nothing."""
     charset = config.charset if set(start_charset) - set(config.charset) else None
     hints = {"charset": charset, "pattern": config.pattern, "lexicon": config.lexicon}
@@ -92,7 +92,7 @@ def _hints(config: Config, start_charset: str) -> dict[str, str]:
 def _read_and_store(run: Run, key: str, config: Config, data: Data) -> tuple[list[Side], list[str]]:
     if run.tested_on != {name: test.fingerprint for name, test in data.tests.items()}:
         raise StrcrError(f"The test sets have changed since {run.folder} was scored. Train it again first.")
-    hints, protocol = _hints(config, _start_charset(run, config)), run.results.protocol
+    hints, protocol = start_hints(config, _start_charset(run, config)), run.results.protocol
     sides, remarks = [Side("the start model", evaluate(_recognizer(config), data.tests, protocol))], []
     if hints:
         try:

@@ -89,7 +89,7 @@ def test_fingerprint_and_cache_keep_their_stored_names(tmp_path, home):
     expected = digest([hashlib.sha256((folder / "data.mdb").read_bytes()).hexdigest()])
     assert open_set(folder).fingerprint == expected
     CachedSet(open_set(folder), "crops")
-    assert (home / "runs" / "cache" / f"crops-{digest([1, expected])}" / "images.u8").exists()
+    assert (home / "runs" / "cache" / f"crops-{digest([2, expected])}" / "images.u8").exists()
 
 
 def test_untouched_files_are_hashed_once(tmp_path, monkeypatch):

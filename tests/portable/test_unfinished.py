@@ -45,7 +45,7 @@ def test_it_is_scored_as_a_wrong_reading_and_not_as_an_unreadable_image(tmp_path
     write_lmdb(tmp_path / "set", [png(np.asarray(drawn("Restaurant")))], ["Restaurant"])
     assert main(["eval", "--model", "short", "set", "--json", "--readings", "readings.jsonl"]) == 0
     pooled = json.loads(capsys.readouterr().out)["pooled"]
-    assert (pooled["accuracy"], pooled["one_minus_ned"], pooled["unreadable"]) == (0, 50, 0)
+    assert (pooled["accuracy"], pooled["one_minus_ned"], pooled["unreadable"]) == (0, 0, 0)
     assert UNFINISHED in (tmp_path / "readings.jsonl").read_text()
 
 

@@ -69,11 +69,16 @@ def test_run_is_named_by_the_start_models_content_and_opens_without_it(model, da
     assert Run(run.folder).config.start_from == str(model)
 
 
-def test_start_model_is_kept_if_adapting_validates_worse(model, data):
+@pytest.mark.parametrize("warm_steps", [0, 3])
+def test_start_model_is_kept_if_adapting_validates_worse(model, data, warm_steps):
     labels = [word.text or "a" for word in load(model).read(pixels(12))]
     shutil.rmtree(data / "validation")
     write_lmdb(data / "validation", list(map(png, pixels(12))), labels)
-    run = train(TINY.replace(data=data, start_from=model, learning_rate=0.5))
+    run = train(
+        TINY.replace(
+            data=data, start_from=model, learning_rate=0.5, warm_steps=warm_steps, warm_learning_rate=0.5
+        )
+    )
     assert run.summary["chosen_step"] == 0 and same(weights(run), lively_model().state_dict())
 
 
@@ -164,14 +169,17 @@ def test_format_1_run_on_a_large_lmdb_is_still_its_folders_run(data, tmp_path, m
     assert train(config, run.folder).finished
 
 
-def test_the_shipped_model_reads_rendered_words_and_is_what_adapt_starts_from():
+def test_the_shipped_model_reads_rendered_words_and_adapt_has_a_recipe_for_it():
     words = render_words("synthetic", 3, 0, 50)
     right = sum(
         word.text.lower() == label.lower()
         for word, label in zip(load().read(words.images), words.labels, strict=True)
     )
     assert right >= 38 and model_file("pretrained").stat().st_size <= 5_000_000
-    config = preset("adapt")
+    config = preset("adapt", start_from="pretrained")
     assert config.architecture == preset("hour").architecture == load().model.architecture
     assert (config.start_from, config.warm_steps) == ("pretrained", 0)
-    assert preset("adapt", image_size="32x200").warm_steps and preset(start_from="pretrained") == config
+    assert (
+        preset(start_from="pretrained", image_size="32x200").warm_steps
+        and preset(start_from="pretrained") == config
+    )

@@ -97,6 +97,7 @@ VARIANTS = [
     ("weight_decay", 0.5),
     ("clip_norm", 1e-6),
     ("rectifier_rate", 0),
+    ("output_rate", 3),
     ("ctc_weight", 0),
     ("precision", "bf16"),
     ("seed", 1),

@@ -87,7 +87,7 @@ def test_notebook_runs_and_saves_what_it_shows(name, project, tmp_path):
         assert all(f"({other}.ipynb)" in notebook.cells[0].source for other in ALL if other != name)
         return
     saved = project / "reports" / name
-    assert len(outputs(notebook, "finding")) == 1
+    assert len(outputs(notebook, "finding")) == 1 + (name == "own_data")  # which also gives its paths
     assert len(list(saved.glob("*.pdf"))) == len(outputs(notebook, "figure")) > 0
     assert len(list(saved.glob("*.csv"))) == len(list(saved.glob("*.tex"))) == len(outputs(notebook, "table"))
     shown = "".join(outputs(notebook, "table") + outputs(notebook, "finding"))

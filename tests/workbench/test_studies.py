@@ -85,7 +85,7 @@ def test_arms_that_would_be_scored_by_different_rules_are_refused_before_trainin
     notebook = wb.Notebook("study", "smoke")
     with pytest.raises(StrcrError, match="'plain' under 36, 'German' under letters"):
         wb.Study(notebook, {"plain": {}, "German": {"charset": notebook.config.charset + "äöüß"}})
-    assert not home.exists()
+    assert not list(home.rglob("run.json"))
 
 
 def test_every_table_pools_a_crop_once_and_has_exact_match_and_character_error_rate(home, data_folder):

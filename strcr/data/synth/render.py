@@ -76,7 +76,9 @@ class Renderer:
         text, face = self._text_and_face(rng)
         if face.kind == "script" and text.isupper() and rng.random() < domain.text.script_avoids_upper:
             title = text.capitalize()
-            text = title if self.language.fits(title) and face.draws(title) else text
+            text = (
+                title if self.language.fits(title) and face.draws(title) and not self.language.hints else text
+            )
         label = text.upper() if face.caps_only else text
         # Only of the built-in faces is it known that every small letter looks like its capital.
         sign = lay_out(rng, domain.layout, face, label if self.inputs.fonts else text)

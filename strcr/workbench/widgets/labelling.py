@@ -14,11 +14,13 @@ import ipywidgets
 from PIL import Image, ImageDraw
 
 from strcr.config import PRETRAINED, Config
+from strcr.convert.loading import load_model
 from strcr.data.harvest import Origin
 from strcr.data.images import UnreadableImage, open_image
 from strcr.errors import StrcrError
 from strcr.evaluation.recognizer import Recognizer
 from strcr.labelling import Labelling, Purpose, Question
+from strcr.training.verdict import start_hints
 from strcr.workbench.style import ACCENT, block, data_url
 from strcr.workbench.widgets.markup import paragraph
 from strcr.workbench.widgets.panel import IN_JUPYTERLAB
@@ -120,7 +122,13 @@ def labeller(data: str | Path | None, config: Config, test: int = 100, training:
     def start() -> Labelling:
         if not data:
             raise StrcrError("Simulated data needs no labels. Set photos or data in the first cell.")
-        return Labelling(data, Recognizer.load(config.start_from or PRETRAINED, config.device))
+        model = config.start_from or PRETRAINED
+        hints = start_hints(config, load_model(model).architecture.charset)
+        try:
+            recognizer = Recognizer.load(model, config.device, **hints)
+        except StrcrError:  # it cannot take hints in a script that it has yet to learn
+            recognizer = Recognizer.load(model, config.device)
+        return Labelling(data, recognizer)
 
     return Labeller(start, {"test": test, "training": training})
 
