@@ -39,6 +39,7 @@ def train(
 
 
 def _refuse_foreign(folder: Path) -> None:
-    in_use = folder.is_file() or any(not path.name.startswith(".") for path in folder.glob("*"))
-    if in_use and not (folder / MANIFEST).exists():
+    if (folder / MANIFEST).exists():
+        _ = Run(folder).manifest  # other tools write a run.json too, and results beside it
+    elif folder.is_file() or any(not path.name.startswith(".") for path in folder.glob("*")):
         raise StrcrError(f"{folder} exists and is not a run. Choose a new or empty folder.")

@@ -253,6 +253,15 @@ def test_foreign_folder_or_file_is_left_alone(config, tmp_path, out):
     assert contents(folder) == {"notes.txt": b"mine"}
 
 
+def test_another_tools_run_is_left_alone(config, tmp_path):
+    (folder := tmp_path / "mine").mkdir()
+    for name in ("run.json", "results.json"):
+        (folder / name).write_text("{}")
+    with pytest.raises(StrcrError, match="not written by strcr"):
+        train(config, folder)
+    assert contents(folder) == {"run.json": b"{}", "results.json": b"{}"}
+
+
 def snapshots_of(config, steps_taken):
     """A run, and its online weights after each step."""
     snapshots = []
