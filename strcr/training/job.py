@@ -170,6 +170,7 @@ class Job:
 
     def _has_these_weights(self, run: Run) -> bool:
         try:
-            return self._has_same_code(run) and self._reads_differently(run) and not self._difference(run)
+            is_alike = self._has_same_code(run) and self._reads_differently(run) and not self._difference(run)
+            return bool(is_alike and run.metrics and run.summary and load_model(run))
         except StrcrError:  # a damaged run, or one of a later release, is not this one's concern
             return False

@@ -106,6 +106,15 @@ def test_a_zeroed_model_of_a_format_without_a_checksum_is_refused(version, tmp_p
         load(path)
 
 
+@pytest.mark.parametrize("name", ["model.safetensors", "metrics.jsonl", "summary.json"])
+def test_a_damaged_run_is_not_copied_for_another_way_of_reading(config, name):
+    turning = train(config)
+    before = {key: weight.clone() for key, weight in weights(turning).items()}
+    zero(turning.folder / name, 0.8, 10**6)
+    upright = train(config.replace(turn_tall=False))
+    assert same(weights(upright), before) and upright.metrics and upright.summary
+
+
 def test_an_empty_model_is_not_a_finished_run(config, run):
     (run.folder / "model.safetensors").write_bytes(b"")
     with pytest.raises(StrcrError, match=r"damaged.*delete it"):
