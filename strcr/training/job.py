@@ -1,6 +1,7 @@
 """A config with its data: which run they name, and the work that it still lacks."""
 
 import contextlib
+import dataclasses
 import itertools
 import logging
 from collections.abc import Callable
@@ -163,6 +164,9 @@ class Job:
             model = load_model(run)
         except StrcrError as error:
             raise StrcrError(f"{error} Restore it, or delete it to train this run again.") from None
+        reading = {name: getattr(self.config, name) for name in READING_ONLY}
+        if dataclasses.replace(model.architecture, **reading) != self.config.architecture:
+            raise StrcrError(f"{run.folder / MODEL} is another run's model. Move it away to train this run.")
         if model.architecture != self.config.architecture:
             save_model(carry_over(model, self.config.architecture), run.folder / MODEL)
         (run.folder / CHECKPOINT).unlink(missing_ok=True)  # left by a kill just after the model was saved

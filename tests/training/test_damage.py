@@ -65,6 +65,14 @@ def test_a_model_put_in_a_runs_folder_does_not_get_its_scores(config, run):
     assert train(config, run.folder).results != run.results
 
 
+def test_another_network_in_a_runs_folder_is_not_rewritten(config, run):
+    save_model(TRBA(TINY.replace(charset="xyz").architecture), path := run.folder / "model.safetensors")
+    before = path.read_bytes()
+    with pytest.raises(StrcrError, match="another run's model"):
+        train(config, run.folder)
+    assert path.read_bytes() == before
+
+
 def test_without_its_test_set_a_run_shows_no_score(run, data, capsys):
     shutil.rmtree(data / "test")
     assert main(["train", "--resume", str(run.folder)]) == 0
