@@ -50,6 +50,11 @@ class Run:
     @property
     def summary(self) -> dict[str, Any]:
         """Of a finished run: the chosen step, seconds trained, crops used and crops skipped."""
+        if self.finished and not (self.folder / SUMMARY).exists():
+            raise StrcrError(
+                f"{self.folder / SUMMARY} is missing, so the run's chosen step and counts are lost. Its "
+                f"model and scores are not. To have them again, delete {MODEL} and train again."
+            )
         return self._json(SUMMARY)
 
     @property

@@ -146,6 +146,12 @@ def test_a_run_resumes_without_its_log_and_names_what_is_lost(config, run, tmp_p
         _ = train(config, run.folder).metrics
 
 
+def test_a_lost_summary_is_named(run):
+    (run.folder / "summary.json").unlink()
+    with pytest.raises(StrcrError, match="chosen step and counts are lost"):
+        _ = run.summary
+
+
 @torch.no_grad()
 def test_a_stored_model_keeps_its_constants_when_the_code_changes_them(tmp_path, monkeypatch):
     save_model(lively_model(INK), tmp_path / "model")
