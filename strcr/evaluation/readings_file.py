@@ -11,6 +11,7 @@ from strcr.data.crops import pieces
 from strcr.data.sources.columns import NUMBERING, names_other_content
 from strcr.data.sources.labels import refuse_joined_column
 from strcr.data.sources.locator import Locator
+from strcr.data.sources.readings import holds_outcomes
 from strcr.data.sources.rows import NO_NAME, Row
 from strcr.data.sources.source import naming_faults, read_listing
 from strcr.data.stored_set import StoredSet
@@ -46,8 +47,7 @@ def read_readings(file: Path, sets: Mapping[str, StoredSet]) -> FileReadings:
 def _outcomes(file: Path) -> list[Outcome]:
     """If `strcr eval --readings` or a run wrote the file."""
     content = file.read_bytes().removeprefix(codecs.BOM_UTF8).lstrip()
-    first = content.partition(b"\n")[0]
-    if not all(f'"{field}"'.encode() in first for field in ("set", "crop", "similarity")):
+    if not holds_outcomes(content.decode(errors="replace")):
         return []
     try:
         return parse_outcomes(content)

@@ -19,6 +19,7 @@ from strcr.errors import StrcrError
 from strcr.evaluation.formats import FORMATS
 from strcr.evaluation.inputs import list_inputs
 from strcr.evaluation.recognizer import Word
+from strcr.evaluation.scoring import Outcome
 from strcr.presets import preset
 
 IMAGES = {"a.png": 1, "b.png": 2}
@@ -422,3 +423,12 @@ def test_an_option_without_effect_is_an_error(folder, imported, kind, option):
 def test_a_label_column_that_cannot_apply_is_an_error(folder, imported, name, text, more, cause):
     crops, said = imported(put(folder, {**IMAGES, name: text}) / name, "--label-column", "text", *more)
     assert crops is None and cause in said
+
+
+def test_the_crop_numbers_of_scored_readings_are_not_names_of_images(folder, imported):
+    rows = [Outcome("signs", crop, label, label, 0.9, 1, None) for crop, label in enumerate("BA")]
+    lines = "".join(json.dumps(row._asdict()) + "\n" for row in rows)
+    put(folder, {"0.png": 1, "1.png": 2, "gt.txt": "1.png\tB\n0.png\tA\n", "out.jsonl": lines})
+    assert scored(folder) == [(2, "B"), (1, "A")]
+    crops, said = imported(folder / "out.jsonl", "--label-column", "label")
+    assert crops is None and "places in a set" in said

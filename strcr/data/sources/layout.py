@@ -9,7 +9,7 @@ from strcr.data.sources.bare_names import names_bare_images
 from strcr.data.sources.delimited import NAMES_IMAGE
 from strcr.data.sources.locator import Locator
 from strcr.data.sources.pairs import PAIR_SUFFIX, image_pairs
-from strcr.data.sources.readings import holds_readings
+from strcr.data.sources.readings import holds_outcomes, holds_readings
 from strcr.errors import StrcrError
 
 WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
@@ -73,7 +73,9 @@ def holds_labels(file: Path) -> bool:
         return False
     if not file.name.lower().endswith(TEXT_SUFFIXES):
         return True
-    if NAMES_IMAGE.search(head := _head(file)):
+    if holds_outcomes(head := _head(file)):
+        return False
+    if NAMES_IMAGE.search(head):
         return True
     if file.name.endswith(PAIR_SUFFIX) and not LABEL_NAME.match(file.name):
         return False

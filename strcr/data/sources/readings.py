@@ -16,12 +16,21 @@ IN_PHOTOS = (
     "it holds a model's readings of whole photos, as `strcr read --photos` writes them, and not the labels "
     "of crops. To get crops, use `strcr harvest`."
 )
+BY_PLACE = (
+    "it holds a model's scored readings, as `strcr eval --readings` writes them. "
+    "Its crop numbers are places in a set, and not the names of images."
+)
 _PHOTO_READING = re.compile(r"box_in_photo|\t[01]\.\d{4}\t(-?\d+,-?\d+ ?){4}")
 _TSV_LINE = re.compile(r"[^\t\n]+\t[^\t\n]*\t[01]\.\d{4}\r?$", re.MULTILINE)
 
 
 def holds_readings(head: str) -> bool:
     return bool(READINGS_FIELD.search(head)) or holds_tsv_readings(head) or holds_photo_readings(head)
+
+
+def holds_outcomes(head: str) -> bool:
+    """As `strcr eval --readings` and a run write them."""
+    return all(f'"{field}"' in head.partition("\n")[0] for field in ("set", "crop", "similarity"))
 
 
 def holds_photo_readings(head: str) -> bool:

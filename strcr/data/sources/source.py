@@ -172,6 +172,8 @@ def read_listing(file: Path, column: str | None, labeled: bool, locator: Locator
         raise StrcrError("it is empty.")
     if "\0" in head[:16]:
         raise StrcrError("it is not UTF-8 text. Save it as UTF-8.")
+    if readings.holds_outcomes(head):
+        raise StrcrError(readings.BY_PLACE)
     if labeled and readings.holds_photo_readings(head):
         raise StrcrError(readings.IN_PHOTOS)
     if labeled and column is None and readings.holds_readings(head):
