@@ -130,6 +130,7 @@ def test_what_is_no_label_is_refused_with_its_cause(folder, imported, name, text
     ("label", "reason"),
     [
         ("###", "label ### (illegible)"),
+        ("#NAME?", "spreadsheet's error, such as #NAME?, as the label"),
         ('["OPEN", "DAILY"]', "JSON text or a list as the label"),
         ("['OPEN']", "JSON text or a list as the label"),
         ('{"text": "OPEN"}', "JSON text or a list as the label"),

@@ -10,9 +10,12 @@ TOO_LONG = f"label of over {MAX_LABEL:,} characters"
 BOXES = "boxes in a photo, not a crop's label"
 JSON_TEXT = "JSON text or a list as the label"
 ILLEGIBLE = "label ### (illegible)"
+CELL_ERROR = "spreadsheet's error, such as #NAME?, as the label"
 SPLITS = {"train", "training", "val", "valid", "validation", "dev", "test", "testing", "eval"}
 CONFIRM = "If these are the texts in the images, say so with `strcr import --label-column {}`."
 
+# A spreadsheet saves these in place of a text that it took for a formula, such as -SALE.
+_CELL_ERRORS = {"#NAME?", "#VALUE!", "#REF!", "#DIV/0!", "#NUM!", "#N/A", "#ERROR!"}
 _NUMBER = r"-?(?:0|[1-9]\d{0,4})(?:\.\d+)?"
 _BOX_LIST = re.compile(r"""\[\s*(\{\s*["']|[\[(]+\s*-?[\d.]+\s*,)""")
 _JSON = re.compile(
@@ -28,6 +31,8 @@ _WRITTEN_NUMBER = re.compile(r"\d{1,3}([ ,]\d{3})+([.,]\d\d)?$|(.* )?0\d")  # as
 
 def label_problem(label: str) -> str | None:
     """Why one label cannot be the text of a crop."""
+    if label in _CELL_ERRORS:
+        return CELL_ERROR
     if label.startswith(("[", "{", "###")):
         if _BOX_LIST.match(label):
             return BOXES
