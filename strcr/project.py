@@ -1,7 +1,8 @@
 """`strcr init`: a folder of one's own with a copy of the notebooks."""
 
-import shutil
 from pathlib import Path
+
+from strcr.storage import atomic_write
 
 
 def create_project(folder: Path) -> list[Path]:
@@ -15,7 +16,8 @@ def create_project(folder: Path) -> list[Path]:
     for source in sorted(shipped.glob("*.ipynb")):
         copy = folder / "notebooks" / source.name
         if not copy.exists():
-            shutil.copyfile(source, copy)
+            with atomic_write(copy) as file:
+                file.write(source.read_bytes())
         elif copy.read_bytes() != source.read_bytes():
             kept.append(copy)
     return kept
