@@ -1,6 +1,5 @@
 """Scores per set and pooled. Every crop stays in the denominator, and is pooled once."""
 
-import hashlib
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -14,6 +13,7 @@ from rapidfuzz.distance import Levenshtein
 from strcr.config import PAPER_SIZE, Size
 from strcr.data.crops import Crops, CropSet, chunks, pieces
 from strcr.data.folder import POOLED
+from strcr.data.leaks import pixel_hash
 from strcr.data.stored_set import StoredSet
 from strcr.evaluation.protocols import normalise, resolve_protocol, similarity
 from strcr.evaluation.recognizer import Recognizer
@@ -200,10 +200,7 @@ def score_readings(
 
 def _pixel_hashes(crops: Crops) -> list[bytes | None]:
     """Of decoded pixels, so that neither the container nor the label matters. Broken images have none."""
-    return [
-        None if row in crops.problems else hashlib.sha256(image.tobytes()).digest()
-        for row, image in enumerate(crops.images)
-    ]
+    return [None if row in crops.problems else pixel_hash(image) for row, image in enumerate(crops.images)]
 
 
 def _mark_repeats(outcomes: list[Outcome], hashes: list[bytes | None]) -> list[Outcome]:
