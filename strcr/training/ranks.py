@@ -88,7 +88,7 @@ class Ranks:
 
     def average(self, tensors: Sequence[Tensor]) -> None:
         """In place, in one exchange."""
-        if self.count > 1:
+        if self.count > 1 and tensors:
             flat = torch.cat([tensor.flatten() for tensor in tensors]).div_(self.count)
             distributed.all_reduce(flat)
             parts = flat.split([tensor.numel() for tensor in tensors])

@@ -188,3 +188,7 @@ def test_runs_train_side_by_side_and_a_workers_error_arrives(config, home):
     assert len(list(home.glob("runs/*/model.safetensors"))) == 3  # with one warm start
     with pytest.raises(StrcrError, match="No device 'cuda:99'"):
         workers.train_side_by_side(twins[:1], ["cuda:99"])
+
+
+def test_a_network_without_batch_norm_has_no_statistics_to_exchange():
+    Ranks(0, 2).average([])
