@@ -23,6 +23,7 @@ PPOCR_NAME = "ppocr"  # names PP-OCRv6 small with its published weights
 ASCII = " " + string.digits + string.ascii_letters + string.punctuation
 JOINERS = "\u200c\u200d"  # invisible, but part of the spelling of Persian and Indic words
 READING_ONLY = ("turn_tall", "turn_over")  # settings that change no weight
+LONGEST_SHOWN = 200  # characters of a charset
 MOST_CHANGED = (
     *("data", "start_from", "charset", "max_length", "image_size", "steps", "seed"),
     *("learning_rate", "labeled_batch", "unlabeled_batch", "threshold", "pattern"),
@@ -283,6 +284,12 @@ class Config(Execution, Consistency, Recipe, Architecture):
 
     def settings(self) -> dict[str, Any]:
         return {name: getattr(self, name) for group in _GROUPS for name in _names(group)}
+
+    def shown(self, name: str) -> object:
+        """A setting for people to read. A charset can run to many pages."""
+        if name == "charset" and len(self.charset) > LONGEST_SHOWN:
+            return f"{self.charset[:40]}… ({len(self.charset):,} characters)"
+        return getattr(self, name)
 
     @property
     def architecture(self) -> Architecture:

@@ -158,3 +158,9 @@ def test_a_charset_may_have_joiners_and_a_refusal_names_the_character():
     }.items():
         with pytest.raises(StrcrError, match=message):
             TINY.replace(charset=charset)
+
+
+def test_a_long_charset_is_shown_by_its_start_and_size():
+    config = Config(charset="".join(map(chr, range(0x4E00, 0x4E00 + 2000))))
+    assert config.shown("charset") == config.charset[:40] + "… (2,000 characters)"
+    assert Config().shown("charset") == Config().charset

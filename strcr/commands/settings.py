@@ -19,5 +19,5 @@ def run(arguments: Namespace) -> int:
     }
     for heading, names in {"What people change first.": MOST_CHANGED, **groups}.items():
         print(f"# {heading}")
-        print("".join(f"{name}={getattr(config, name)!r}\n    {meanings[name]}\n" for name in names))
+        print("".join(f"{name}={config.shown(name)!r}\n    {meanings[name]}\n" for name in names))
     return 0

@@ -124,7 +124,7 @@ class Job:
         """How the training of `run` differs from this job's, if it does."""
         theirs, ours = run.config.effective_settings(), self.config.effective_settings()
         if changed := [n for n in ours if n not in READING_ONLY and theirs.get(n, ours[n]) != ours[n]]:
-            return "it has " + ", ".join(f"{name}={theirs[name]}" for name in changed[:3])
+            return "it has " + ", ".join(f"{name}={run.config.shown(name)}" for name in changed[:3])
         if run.manifest["data"] != self.fingerprints:
             return "other data"
         # Before format 4 no probe was stored. Such a run is taken up only where its folder is named.

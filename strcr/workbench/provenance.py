@@ -15,7 +15,7 @@ from strcr.training.run import Run, library_versions
 def sections(config: Config, data: Data, runs: Mapping[Run, str]) -> dict[str, pd.DataFrame]:
     paper = Config().settings()
     settings = [
-        (name, str(value), str(paper[name]))
+        (name, str(config.shown(name)), str(paper[name]))
         for name, value in config.settings().items()
         if value != paper[name]
     ]
