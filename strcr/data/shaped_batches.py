@@ -32,10 +32,14 @@ class ShapedPool(Pool):
         passed = first_step % PLANNED
         draws = self._draws(size, first_step - passed)
         plans = (np.concatenate(list(itertools.islice(draws, PLANNED))) for _ in itertools.count())
-        planned = (batch for rows in plans for batch in self._sorted_by_shape(rows, shard))
+        # Skips are counted in the first pass and by the first rank, so each crop counts once.
+        unseen = itertools.count(
+            0 if shard.start else self.count - (first_step - passed) * size, -PLANNED * size
+        )
+        planned = (batch for rows in plans for batch in self._sorted_by_shape(rows, shard, next(unseen)))
         yield from itertools.islice(planned, passed, None)
 
-    def _sorted_by_shape(self, rows: Indices, shard: slice) -> Generator[Batch, None, None]:
+    def _sorted_by_shape(self, rows: Indices, shard: slice, unseen: int) -> Generator[Batch, None, None]:
         crops, random = self.crops.read(rows, PAPER_SIZE), np.random.default_rng(rows)
         faults = self._faults(crops)
         if len(faults) == len(rows):
@@ -64,5 +68,5 @@ class ShapedPool(Pool):
                 for row, image in zip(alike, images, strict=True)
             ]
             tokens = self._encode([crops.labels[row] for row in alike], {})
-            skipped = Counter(faults.values() if number == 0 else ())
+            skipped = Counter(fault for row, fault in faults.items() if row < unseen and number == 0)
             yield Batch(np.stack(pixels), np.full(len(alike), width / height, np.float32), tokens, skipped)

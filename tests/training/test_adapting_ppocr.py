@@ -98,7 +98,9 @@ def test_batches_hold_crops_of_like_shape_and_resume_at_any_step(tmp_path):
         width for _, width in fitting
     } >= {16, 48, 200, 1500}
     assert all(len(batch.images) == 1 for batch in batches if batch.images.shape[2] == 1500)
-    assert sum(batch.skipped["corrupt image"] for batch in batches[:32]) in (1, 2)
+    second_rank = itertools.islice(pool.batches(4, 0, slice(1, None, 2)), 1)
+    resumed = itertools.islice(pool.batches(4, 32), 1)
+    assert sum(batch.skipped["corrupt image"] for batch in [*batches, *second_rank, *resumed]) == 1
     assert np.array_equal(next(pool.batches(4, 35)).images, batches[35].images)
 
 
