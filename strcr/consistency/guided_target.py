@@ -59,8 +59,9 @@ class GuidedTarget(TargetModel):
             for row, word in zip(rows, self._words(LOOKS[look](crops[rows])) if rows else (), strict=True):
                 if word.confidence > GAIN * words[row].confidence:
                     words[row], turned[row] = word, look == "turned"
-        texts = ["" if word.problem else word.text for word in words]
-        encoded = self.model.charset.encode(texts)[:, : max(map(len, texts)) + 1]
+        charset = self.model.charset  # a correction can be longer than its max_length
+        texts = ["" if word.problem or charset.objection(word.text) else word.text for word in words]
+        encoded = charset.encode(texts)[:, : max(map(len, texts)) + 1]
         tokens = torch.tensor(encoded, dtype=torch.long, device=crops.device)
         trust = crops.new_tensor([word.confidence for word in words])
         return Reading(crops.new_zeros(*tokens.shape, 1), tokens, None, trust, crops.new_tensor(turned) > 0)

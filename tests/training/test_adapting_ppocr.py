@@ -25,6 +25,7 @@ from strcr.data.shaped_batches import ShapedPool
 from strcr.data.stored import open_set
 from strcr.hints import Hints
 from strcr.model.file import save_model
+from strcr.portable.words import Word
 from strcr.training.feed import open_pools
 
 pytest.importorskip("rapidocr")
@@ -64,6 +65,11 @@ def test_hints_correct_or_drop_a_pseudo_label():
     images = [drawn(text, 140) for text in ("AB-123", "ab 456", "Bakery")]
     assert pseudo_labels(images)[0] == ["AB-123", "ab 456", "Bakery"]
     assert pseudo_labels(images, r"[A-Z]{2}\d{3}")[0] == ["AB123", "AB456", None]
+
+
+def test_a_correction_longer_than_max_length_is_dropped(monkeypatch):
+    monkeypatch.setattr(GuidedTarget, "_words", lambda *_: [Word("A" * 201, 0.9), Word("AB", 0.9)])
+    assert pseudo_labels([drawn("AB")] * 2)[0] == [None, "AB"]
 
 
 @torch.no_grad()
