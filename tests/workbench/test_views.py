@@ -21,7 +21,7 @@ from strcr.workbench.views.domain_gap import fit_probe
 from strcr.workbench.views.gallery import gallery
 from strcr.workbench.views.inspection import Inspection
 from strcr.workbench.views.samples import sample
-from strcr.workbench.views.tiles import Section, Tile, marked, plain
+from strcr.workbench.views.tiles import Section, Tile, framed, marked, plain
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")  # missing glyphs too
 
@@ -255,3 +255,12 @@ def test_adaptation_scores_both_models_under_the_runs_protocol(data_folder):
     assert [side.results.protocol for side in adaptation.verdict.sides] == ["letters", "letters"]
     assert list(adaptation.table())[1:] == ["test accuracy", "95% interval", "exact match", "CER"]
     assert list(adaptation.table()["model"]) == ["the start model", "the result"]
+
+
+def test_framed_crops_keep_their_shapes_in_tiles_of_one_size():
+    shapes = [(48, 48), (200, 50), (20, 200), (48, 4800)]
+    tiles = framed([Tile(np.zeros((*shape, 3), np.uint8)) for shape in shapes])
+    assert len({tile.size for tile in tiles}) == 1
+    for tile, (height, width) in zip(tiles, shapes, strict=True):
+        ink = tile.image[..., 0] == 0
+        assert ink.any(0).sum() / ink.any(1).sum() == pytest.approx(width / height, rel=0.05)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from strcr.config import WIDTH
 from strcr.data.crops import evenly_spaced
 from strcr.evaluation.paired import BROKEN, FIXED
 from strcr.evaluation.recognizer import Recognizer
@@ -19,9 +20,10 @@ from strcr.workbench.tables import whole_text_columns
 from strcr.workbench.views.comparison import ChangedCrops
 from strcr.workbench.views.gallery import gallery
 from strcr.workbench.views.samples import pick
-from strcr.workbench.views.tiles import Section, Tile, note, plain
+from strcr.workbench.views.tiles import Section, Tile, framed, note, plain
 
 SAMPLED, SHOWN = 1000, 12
+ROW = 6 * WIDTH  # of tiles
 COLOURS = {"before": SUPERVISED, "after": CONSISTENCY}
 
 
@@ -51,8 +53,8 @@ class Adaptation:
         for name, reader in readers.items():
             crops = data.unlabeled.read(indices, reader.image_size)
             usable = [row for row in range(len(crops)) if row not in crops.problems]
-            words = reader.read_crops(crops)
-            self._words[name], self._images = [words[row] for row in usable], crops.images[usable]
+            words, upright = reader.read_upright(crops)
+            self._words[name], self._images = [words[row] for row in usable], [upright[row] for row in usable]
         self._changed = {
             row: before.text
             for row, before in enumerate(self._words.get("before", []))
@@ -79,26 +81,21 @@ class Adaptation:
             f"{same}, from the most confident to the least": [r for r in ranked if r not in changed],
             "Read differently, from the most confident to the least": [r for r in ranked if r in changed],
         }
-        return gallery(
-            [
-                Section(
-                    f"{heading}: {len(rows):,}",
-                    [self._tile(rows[at]) for at in evenly_spaced(len(rows), SHOWN)],
-                )
-                for heading, rows in groups.items()
-            ],
-            columns=6,
-        )
+        sections = []
+        for heading, rows in groups.items():
+            tiles = [self._tile(rows[at]) for at in evenly_spaced(len(rows), SHOWN)]
+            sections.append(
+                Section(f"{heading}: {len(rows):,}", framed(tiles) if self._config.keep_shape else tiles)
+            )
+        return _gallery(sections)
 
     def changes_figure(self) -> Figure | None:
         """Test crops that were fixed and broken, if there are any."""
         verdict = self.verdict
         if isinstance(verdict, NoVerdict) or not (verdict.having(FIXED) or verdict.having(BROKEN)):
             return None
-        crops = ChangedCrops(verdict, self._data.tests, self._config.image_size)
-        return gallery(
-            [crops.section(change, SHOWN, self._config.seed) for change in (FIXED, BROKEN)], columns=6
-        )
+        crops = ChangedCrops(verdict, self._data.tests, self._config)
+        return _gallery([crops.section(change, SHOWN, self._config.seed) for change in (FIXED, BROKEN)])
 
     def table(self) -> pd.DataFrame:
         """Test scores or, without them, all that is known: confidence."""
@@ -126,3 +123,9 @@ class Adaptation:
         after = self._words["after"][row]
         was = [note(f"was {self._changed[row]}")] if row in self._changed else []
         return Tile(self._images[row], [[*plain(after.text), *note(f"  {after.confidence:.2f}")], *was])
+
+
+def _gallery(sections: list[Section]) -> Figure:
+    """Wider tiles come fewer to a row, so that their text stays legible."""
+    widest = max((tile.size[1] for _, tiles in sections for tile in tiles), default=WIDTH)
+    return gallery(sections, columns=max(round(ROW / widest), 1))

@@ -6,19 +6,21 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from strcr.config import Size
+from strcr.config import Config
 from strcr.data.crops import CropSet
 from strcr.data.folder import POOLED, Data
+from strcr.data.images import open_image
 from strcr.errors import StrcrError
 from strcr.evaluation.paired import BROKEN, FIXED, Pair
 from strcr.evaluation.scoring import Outcome
 from strcr.evaluation.verdict import Side, Verdict
+from strcr.portable.preparing import open_crop
 from strcr.training.run import Run
 from strcr.workbench.style import WRONG
 from strcr.workbench.tables import score_columns
 from strcr.workbench.views.gallery import gallery
 from strcr.workbench.views.samples import pick
-from strcr.workbench.views.tiles import Line, Section, Span, Tile, marked, note, shorten
+from strcr.workbench.views.tiles import Line, Section, Span, Tile, framed, marked, note, shorten
 
 
 def obstacle(first: Run, second: Run) -> str | None:
@@ -38,18 +40,20 @@ def obstacle(first: Run, second: Run) -> str | None:
 class ChangedCrops:
     """The crops behind a verdict. `tests` is None if they are no longer at hand."""
 
-    def __init__(self, verdict: Verdict, tests: Mapping[str, CropSet] | None, size: Size) -> None:
-        self.verdict, self.protocol, self._tests, self._size = verdict, verdict.protocol, tests, size
+    def __init__(self, verdict: Verdict, tests: Mapping[str, CropSet] | None, config: Config) -> None:
+        self.verdict, self.protocol, self._tests, self._config = verdict, verdict.protocol, tests, config
 
     def tiles(self, pairs: Sequence[Pair]) -> list[Tile]:
         """Under each crop: its label, the reading before and the reading after."""
         if self._tests is None:
             raise StrcrError("These runs were scored on other test sets than those of this data folder.")
-        tiles = []
+        tiles, keep_shape = [], self._config.keep_shape
         for before, after, _ in pairs:
-            image = self._tests[after.set].read(np.array([after.crop]), self._size).images[0]
+            crop = self._tests[after.set].read(np.array([after.crop]), self._config.image_size)
+            has_own_shape = keep_shape and crop.sources and not crop.problems
+            image = np.asarray(open_crop(crop.sources[0], open_image)) if has_own_shape else crop.images[0]
             tiles.append(Tile(image, [note(after.label), self._reading(before), self._reading(after)]))
-        return tiles
+        return framed(tiles) if keep_shape else tiles
 
     def _reading(self, outcome: Outcome) -> Line:
         if outcome.problem:
@@ -73,7 +77,7 @@ class Comparison(ChangedCrops):
             raise StrcrError(f"Cannot compare {before.folder.name} with {after.folder.name}: {reason}.")
         self.has_images = after.tested_on == {name: test.fingerprint for name, test in data.tests.items()}
         verdict = Verdict([Side(f"the {name} run", run.results) for name, run in runs.items()])
-        super().__init__(verdict, data.tests if self.has_images else None, after.config.image_size)
+        super().__init__(verdict, data.tests if self.has_images else None, after.config)
         self.by_set, self.pairs, self.difference = verdict.by_set, verdict.by_set[POOLED], verdict.gain()
 
     def table(self) -> pd.DataFrame:

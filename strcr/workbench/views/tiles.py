@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 from rapidfuzz.distance import Levenshtein
 
 from strcr.config import PAPER_SIZE
@@ -18,6 +19,7 @@ MISSING = "_"  # stands where a reading lacks a character
 LONGEST_LINE = 40  # characters
 OVERHANG = 3  # pixels; a control point further outside its crop would be drawn on a neighbour
 MUTED = "#6B6B6B"
+FRAME_HEIGHT, WIDEST_FRAME = 64, 20  # pixels, and an aspect ratio
 
 
 class Span(NamedTuple):
@@ -50,6 +52,23 @@ class Tile(NamedTuple):
 class Section(NamedTuple):
     heading: str
     tiles: Sequence[Tile]
+
+
+def framed(tiles: Sequence[Tile]) -> list[Tile]:
+    """Crops of any shapes, undistorted, on white of one shape that suits most of them."""
+    if not tiles:
+        return []
+    aspects = np.array([tile.image.shape[1] / tile.image.shape[0] for tile in tiles])
+    frame = np.clip(np.quantile(aspects, 0.75), PAPER_SIZE[1] / PAPER_SIZE[0], WIDEST_FRAME)
+    width, height, fitted = round(FRAME_HEIGHT * frame), FRAME_HEIGHT, []
+    for tile, aspect in zip(tiles, aspects, strict=True):
+        size = math.ceil(min(width, height * aspect)), math.ceil(min(height, width / aspect))
+        ground = Image.new("RGB", (width, height), "white")
+        ground.paste(
+            Image.fromarray(tile.image).resize(size), ((width - size[0]) // 2, (height - size[1]) // 2)
+        )
+        fitted.append(tile._replace(image=np.asarray(ground)))
+    return fitted
 
 
 def shorten(text: str, length: int = LONGEST_LINE) -> str:
