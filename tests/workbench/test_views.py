@@ -20,6 +20,7 @@ from strcr.workbench.tables import to_csv, to_latex
 from strcr.workbench.views.domain_gap import fit_probe
 from strcr.workbench.views.gallery import gallery
 from strcr.workbench.views.inspection import Inspection
+from strcr.workbench.views.lettering import _code_points, _installed
 from strcr.workbench.views.samples import sample
 from strcr.workbench.views.tiles import Section, Tile, framed, marked, plain
 
@@ -264,3 +265,9 @@ def test_framed_crops_keep_their_shapes_in_tiles_of_one_size():
     for tile, (height, width) in zip(tiles, shapes, strict=True):
         ink = tile.image[..., 0] == 0
         assert ink.any(0).sum() / ink.any(1).sum() == pytest.approx(width / height, rel=0.05)
+
+
+def test_searching_the_fonts_for_a_character_logs_nothing(caplog):
+    for family in _installed():
+        _code_points.__wrapped__(family)
+    assert not caplog.records

@@ -10,15 +10,19 @@ NO_GLYPH = "\N{WHITE SQUARE}"
 
 
 @functools.cache
-def _installed() -> list[str]:
-    names = {font.name for font in font_manager.fontManager.ttflist if font.style == "normal"}
+def _installed() -> dict[str, str | int]:
+    """Each family, and a weight that it has: asking for another makes matplotlib warn."""
+    upright = [font for font in font_manager.fontManager.ttflist if font.style == "normal"]
+    regular_last = sorted(upright, key=lambda font: font.weight in (400, "normal"))
+    weights = {font.name: font.weight for font in regular_last}
     # These have glyphs at code points that are not theirs, or a placeholder at every one.
-    return sorted(name for name in names if not name.startswith(("cm", "STIXNonUnicode", "Last Resort")))
+    unfit = ("cm", "STIXNonUnicode", "Last Resort")
+    return {name: weights[name] for name in sorted(weights) if not name.startswith(unfit)}
 
 
 @functools.cache
 def _code_points(family: str) -> frozenset[int]:
-    path = font_manager.findfont(font_manager.FontProperties(family=[family]))
+    path = font_manager.findfont(font_manager.FontProperties(family=[family], weight=_installed()[family]))
     return frozenset(font_manager.get_font(path).get_charmap())
 
 
