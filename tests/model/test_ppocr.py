@@ -11,7 +11,7 @@ from strcr import StrcrError
 from strcr.charset import END, FIRST_CHARACTER, PAD, START, UNKNOWN
 from strcr.config import Architecture
 from strcr.model.kinds import new_network
-from strcr.model.ppocr.greedy import read_greedily
+from strcr.model.ppocr.greedy import find_characters, read_greedily
 from strcr.model.transfer import carry_over
 
 ARCHITECTURE = Architecture(network="ppocr", charset="abc ", image_size=(48, 64), max_length=12)
@@ -62,12 +62,17 @@ def test_a_character_is_the_surest_column_of_its_run():
     assert torch.equal(reading.logits[0, :3], logits[0, [1, 3, 4]])
     assert torch.equal(reading.attention[0, :3], torch.eye(6)[[1, 3, 4]])
     assert_close(
-        reading.confidence, torch.stack([logits[0, [1, 3, 4]].softmax(1).amax(1).prod(), torch.tensor(1)])
+        reading.confidence, torch.stack([logits[0, [1, 3, 4]].softmax(1).amax(1).prod(), torch.tensor(1 / 6)])
     )
     assert read_greedily(logits, max_length=3).tokens[0].tolist() == [A, A, B, END]
     assert END not in read_greedily(logits, max_length=2).tokens[0]
     assert read_greedily(logits, 9, length=8).tokens[0].tolist() == [A, A, B] + [END] * 5
     assert read_greedily(logits, 9, length=1).tokens.tolist() == [[A], [END]]
+
+
+def test_reading_nothing_has_no_confidence():
+    logits = 50.0 * torch.nn.functional.one_hot(torch.tensor([[A, PAD], [PAD, PAD]]), 6)
+    assert find_characters(logits, 9, length=3).probabilities.tolist() == [[1, 1, 1], [0, 1, 1]]
 
 
 def test_reading_merges_runs_and_drops_blanks(model):

@@ -16,7 +16,7 @@ class Characters(NamedTuple):
     """Each step, as [N, T]. A character is the most confident column of its run."""
 
     tokens: Tensor
-    probabilities: Tensor  # the end has 1
+    probabilities: Tensor  # the end has 1, or 0 where nothing was read
     columns: Tensor
 
 
@@ -32,7 +32,9 @@ def find_characters(logits: Tensor, max_length: int, length: int | None = None) 
     in_run = emits[:, None] & (step_of_column[:, None] == steps[:, None])  # [N, T, columns]
     highest, column = (in_run * probability[:, None]).max(2)
     is_character = highest > 0
-    return Characters(best.gather(1, column).where(is_character, END), highest.where(is_character, 1), column)
+    # A blank is as sure of text that it cannot make out, such as a sideways word, as of no text.
+    probabilities = highest.where(is_character | (steps == 0), 1)
+    return Characters(best.gather(1, column).where(is_character, END), probabilities, column)
 
 
 def read_greedily(logits: Tensor, max_length: int, length: int | None = None) -> Reading:
@@ -40,6 +42,7 @@ def read_greedily(logits: Tensor, max_length: int, length: int | None = None) ->
     is_character = (tokens != END)[..., None]
     crop = torch.arange(logits.shape[0], device=logits.device)[:, None]
     end = (torch.arange(logits.shape[2], device=logits.device) != END) * NEVER
+    end = end * is_character[:, :1]  # even logits, the least confident, where nothing was read
     is_column = column[..., None] == torch.arange(logits.shape[1], device=logits.device)
     return Reading(
         logits[crop, column].where(is_character, end), tokens, (is_column & is_character).to(logits.dtype)
