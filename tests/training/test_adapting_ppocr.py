@@ -25,6 +25,7 @@ from strcr.data.shaped_batches import ShapedPool
 from strcr.data.stored import open_set
 from strcr.hints import Hints
 from strcr.model.file import save_model
+from strcr.portable.words import Word
 from strcr.training.feed import open_pools
 
 pytest.importorskip("rapidocr")
@@ -66,6 +67,11 @@ def test_hints_correct_or_drop_a_pseudo_label():
     assert pseudo_labels(images, r"[A-Z]{2}\d{3}")[0] == ["AB123", "AB456", None]
 
 
+def test_a_correction_longer_than_max_length_is_dropped(monkeypatch):
+    monkeypatch.setattr(GuidedTarget, "_words", lambda *_: [Word("A" * 201, 0.9), Word("AB", 0.9)])
+    assert pseudo_labels([drawn("AB")] * 2)[0] == [None, "AB"]
+
+
 @torch.no_grad()
 def test_an_upside_down_crop_is_labeled_and_learnt_from_the_right_way_up():
     images = [drawn("KA731", 140), drawn("KA131", 140).rotate(180)]
@@ -98,7 +104,9 @@ def test_batches_hold_crops_of_like_shape_and_resume_at_any_step(tmp_path):
         width for _, width in fitting
     } >= {16, 48, 200, 1500}
     assert all(len(batch.images) == 1 for batch in batches if batch.images.shape[2] == 1500)
-    assert sum(batch.skipped["corrupt image"] for batch in batches[:32]) in (1, 2)
+    second_rank = itertools.islice(pool.batches(4, 0, slice(1, None, 2)), 1)
+    resumed = itertools.islice(pool.batches(4, 32), 1)
+    assert sum(batch.skipped["corrupt image"] for batch in [*batches, *second_rank, *resumed]) == 1
     assert np.array_equal(next(pool.batches(4, 35)).images, batches[35].images)
 
 
