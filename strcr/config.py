@@ -212,6 +212,8 @@ class Recipe:
     """`harsh` words are more often curved, tilted, crowded, blurred and badly lit."""
     rendered_share: Annotated[float, Field(ge=0, lt=1)] = 0
     """Where the data folder has `labeled/`: the share of each labeled batch that is rendered words."""
+    few_labels: Count = 0
+    """A `labeled/` of fewer crops than this is mixed with rendered words, by default three to one."""
     simulated_words: Annotated[int, Field(ge=20, le=2_000_000)] = 20_000
     """Unlabeled words of the simulated domain, used where there is no data folder."""
     validations: Positive = 125

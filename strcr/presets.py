@@ -2,6 +2,8 @@
 
 from strcr.config import PPOCR_NAME, Config, check_names
 
+FEW_LABELS = 1000
+
 _SHORT = Config().replace(
     ctc_head=True,
     turn_tall=True,
@@ -83,10 +85,10 @@ _ADAPT = Config().replace(
     threshold=0.8,
     frozen_stages=2,
     start_share=0.5,
-    steps=200,
+    steps=150,
     labeled_batch=8,
     unlabeled_batch=16,
-    learning_rate=5e-5,
+    learning_rate=1e-4,
     schedule="linear",
     rise=0.1,
     weight_decay=0,
@@ -104,6 +106,7 @@ _ADAPT = Config().replace(
 )
 # What `adapt` is for a start model of strcr's own, which is small and has much more to learn.
 _ADAPT_TRBA = _HOUR.replace(
+    few_labels=FEW_LABELS,
     rendered_words=50_000,
     warm_steps=800,  # taken only for new characters or another image size
     warm_learning_rate=5e-3,
@@ -161,5 +164,9 @@ def preset(name: str | None = None, /, **settings: object) -> Config:
     from strcr.training.start import with_start_settings
 
     config = with_start_settings(config)
-    is_trba = chosen == "adapt" and config.network == "trba"
-    return with_start_settings(_ADAPT_TRBA.replace(**settings)) if is_trba else config
+    if chosen != "adapt":
+        return config
+    if config.network == "trba":
+        return with_start_settings(_ADAPT_TRBA.replace(**settings))
+    # A few labels cannot teach new letters.
+    return config.replace(few_labels=settings.get("few_labels", FEW_LABELS)) if config.warm_steps else config

@@ -139,4 +139,7 @@ def _check_against_runtime(path: Path, network: Network, rows: Tensor) -> None:
 
 
 def _unfit(path: Path, reason: str) -> StrcrError:
-    return StrcrError(f"{path} is not PaddleOCR's recognizer PP-OCRv6 small: {' '.join(reason.split())}.")
+    return StrcrError(
+        f"{path} is not PaddleOCR's recognizer PP-OCRv6 small: {' '.join(reason.split())}. "
+        "An export of strcr's only reads; for anything else, name its run."
+    )

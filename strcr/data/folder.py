@@ -41,7 +41,8 @@ class Data:
         self.labeled_is_rendered = self._sources["labeled"] is words
         self.trains_on_labels = config.needs_labels or not self.labeled_is_rendered
         self._guard = LeakGuard(self._tests, PAPER_SIZE if config.keep_shape else config.image_size)
-        if config.rendered_share:
+        has_few = not self.labeled_is_rendered and len(self._sources["labeled"]) < config.few_labels
+        if config.rendered_share or has_few:
             if self.labeled_is_rendered:
                 raise StrcrError(
                     "rendered_share mixes rendered words with the crops of labeled/, and the data has no "

@@ -16,7 +16,7 @@ from strcr.portable.preparing import open_crop, resized
 
 NARROWEST, WIDEST = 1 / 3, 60  # aspect ratios; crops beyond them are squeezed
 MOST_STRETCH = 1.5
-SIDEWAYS = 2 / 3  # an unlabeled crop below this aspect ratio may hold a word on its side
+SIDEWAYS = 2 / 3  # a crop below this aspect ratio may hold a word on its side
 
 
 class ShapedPool(Pool):
@@ -47,8 +47,9 @@ class ShapedPool(Pool):
                 f"Too few usable crops to fill a batch: {describe_skips(Counter(faults.values()))}."
             )
         usable = np.resize(np.delete(np.arange(len(rows)), list(faults)), len(rows))
-        # Half of the tall ones are turned. The filter drops the way that cannot be read.
-        is_turned = (crops.aspects < SIDEWAYS) & (random.random(len(rows)) < 0.5) & (self.role == "unlabeled")
+        # Of tall crops, half of the unlabeled ones are turned: the filter drops the way that cannot be read.
+        coins, has_word = random.random(len(rows)) < 0.5, np.array([len(label) > 2 for label in crops.labels])
+        is_turned = (crops.aspects < SIDEWAYS) & (coins if self.role == "unlabeled" else has_word)
         aspects = np.where(is_turned, 1 / crops.aspects, crops.aspects).clip(NARROWEST, WIDEST)
         # With some noise, so that a small set does not fall into the same batches every time.
         order = usable[np.argsort(aspects[usable] * random.uniform(0.95, 1.05, len(rows)), kind="stable")]

@@ -21,6 +21,7 @@ from strcr.hardware import Hardware
 from strcr.training.ranks import Ranks
 
 UPLOAD_CROPS = 8192
+SHARE_BESIDE_FEW_LABELS = 0.75
 
 
 def open_pools(config: Config, data: Data) -> list[Pool]:
@@ -39,7 +40,8 @@ def batch_sizes(config: Config, pools: Sequence[Pool], ranks: Ranks) -> dict[str
     """Crops a step from each pool, over all ranks."""
     sizes = {"labeled": config.labeled_batch, "unlabeled": config.unlabeled_batch}
     if any(pool.role == "rendered" for pool in pools):
-        rendered = min(max(round(config.rendered_share * config.labeled_batch), 1), config.labeled_batch - 1)
+        share = config.rendered_share or SHARE_BESIDE_FEW_LABELS
+        rendered = min(max(round(share * config.labeled_batch), 1), config.labeled_batch - 1)
         sizes |= {"rendered": rendered, "labeled": config.labeled_batch - rendered}
     for pool in pools:
         if sizes[pool.role] < ranks.count:

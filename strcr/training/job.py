@@ -45,16 +45,15 @@ class Job:
     ) -> None:
         self.config, self.data, self.is_warm_start = config, data, is_warm_start
         self.kind = "consistency" if config.consistency else "supervised"
-        compile_own_hints(
-            Hints.of(config), config.charset, config.max_length
-        )  # a bad hint should fail at once
+        # A bad hint should fail at once.
+        compile_own_hints(Hints.of(config), config.charset, config.max_length)
         stored = Run(folder) if folder and Run(folder).has_trained else None
         # A run of format 1 knows its large LMDBs by the hashes of the whole files.
         whole = bool(stored and stored.manifest["format"] == 1)
         self.fingerprints = data.training_fingerprints(config.consistency, whole)
         self.start: Network | None = None
-        if stored and config.start_from == stored.config.start_from == PRETRAINED:
-            self.fingerprints["start"] = stored.manifest["data"]["start"]  # an upgrade may have replaced it
+        if stored and _outlives_start(stored, config.start_from):
+            self.fingerprints["start"] = stored.manifest["data"]["start"]
         elif config.start_from:
             model = load_model(config.start_from)
             self.fingerprints["start"] = weights_fingerprint(model)
@@ -178,3 +177,10 @@ class Job:
             return bool(is_alike and run.metrics and run.summary and load_model(run))
         except StrcrError:  # a damaged run, or one of a later release, is not this one's concern
             return False
+
+
+def _outlives_start(run: Run, start_from: str | None) -> bool:
+    """An upgrade may replace the shipped model, and the start of a finished run may be deleted."""
+    if not start_from or start_from != run.config.start_from:
+        return False
+    return start_from == PRETRAINED or (run.finished and not Path(start_from).expanduser().exists())

@@ -17,7 +17,7 @@ from strcr.data.folder import Data
 from strcr.data.shuffle import shuffled
 from strcr.data.synth import render_words
 from strcr.model.file import model_file, save_model
-from strcr.training.feed import feed, open_pools
+from strcr.training.feed import batch_sizes, feed, open_pools
 from strcr.training.ranks import Ranks
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -67,6 +67,7 @@ def test_run_is_named_by_the_start_models_content_and_opens_without_it(model, da
     assert train(TINY.replace(data=data, start_from=moved)).folder == run.folder
     assert train(TINY.replace(data=data, start_from=run.folder)).folder != run.folder
     assert Run(run.folder).config.start_from == str(model)
+    assert train(run.config, run.folder).results == run.results
 
 
 @pytest.mark.parametrize("warm_steps", [0, 3])
@@ -97,6 +98,16 @@ def test_labeled_batches_mix_real_and_rendered_words(data):
         "rendered": config.rendered_words,
         "unlabeled": 10,
     }
+
+
+def test_a_few_labels_do_not_replace_the_rendered_words_that_a_start_model_needs(data):
+    config = preset("adapt", start_from="pretrained", data=data, labeled_batch=8, rendered_words=20)
+    assert batch_sizes(config, open_pools(config, Data(config)), Ranks()) == {
+        "labeled": 2,
+        "rendered": 6,
+        "unlabeled": 48,
+    }
+    assert Data(config.replace(few_labels=14)).rendered is None
 
 
 def test_unlabeled_crops_alone_give_a_model_of_any_size_and_no_score(tmp_path):

@@ -14,6 +14,7 @@ from PIL import Image, ImageDraw
 from tiny import TINY, crops, lively_model, same, weights, write_data
 
 from strcr import StrcrError, load, preset, train
+from strcr.charset import Charset
 from strcr.cli import main
 from strcr.config import parse_assignments
 from strcr.consistency.guided_target import GuidedTarget
@@ -110,6 +111,13 @@ def test_batches_hold_crops_of_like_shape_and_resume_at_any_step(tmp_path):
     assert np.array_equal(next(pool.batches(4, 35)).images, batches[35].images)
 
 
+@pytest.mark.parametrize(("label", "width"), [("abc", 192), ("1", 16)])
+def test_a_labeled_word_on_its_side_is_turned_and_a_tall_digit_is_not(label, width, tmp_path):
+    labeled = open_set(write_lmdb(tmp_path, [encoded(Image.new("RGB", (12, 48)))], [label]))
+    pool = ShapedPool(labeled, "labeled", Charset("abc1", 5), 0, size=(48, 320))
+    assert next(pool.batches(2, 0)).images.shape == (2, 48, width, 3)
+
+
 def test_adapting_resumes_exactly_keeps_its_hints_and_leaves_the_early_stages_alone(plates, tmp_path):
     config = preset("adapt", data=plates, pattern=r"[A-Z]{2}\d{3}", checkpoint_seconds=0, **BRIEF)
 
@@ -160,6 +168,7 @@ def test_each_documented_command_trains(settings, plates):
 
 
 def test_only_a_new_letter_brings_a_warm_start():
+    assert preset("adapt", charset="abcж").few_labels and not preset("adapt").few_labels
     assert preset("adapt", charset="abcж").warm_steps and not preset("adapt", charset="abc„").warm_steps
 
 
