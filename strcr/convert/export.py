@@ -1,6 +1,7 @@
 """A model as one ONNX file, checked against PyTorch before it is written, and its reader beside it."""
 
 import base64
+import dataclasses
 import logging
 import warnings
 from collections.abc import Iterator
@@ -112,8 +113,11 @@ def _serialised(model: Network, description: Description) -> bytes:
     program = _traced(_Graph(model), {"images": (images, free)}, outputs)
     for by_step in program.model.graph.outputs[:2]:
         by_step.shape = onnx_ir.Shape(["N", "steps"])
+    if not description.hints:  # only they need the last output
+        program.model.graph.outputs.pop()
+        description = dataclasses.replace(description, is_ctc=False, memory_width=0)
     program.model.metadata_props.update(description.as_metadata())
-    if model.memory_width:
+    if description.memory_width:
         columns, tokens, memory = _first_step(
             model, model.encode(images.permute(0, 3, 1, 2).float())
         ).values()
@@ -181,7 +185,7 @@ def _check(model: Network, content: bytes) -> None:
     gaps = []
     for word in ("Open", "24", "strcr.onnx, at another width"):
         images = np.stack([crop := _drawn(word, model.description), 255 - crop, crop[::-1]])
-        tokens, probabilities, _, searched = map(torch.from_numpy, session.run(None, {"images": images}))
+        tokens, probabilities, _, *searched = map(torch.from_numpy, session.run(None, {"images": images}))
         columns = model.encode(torch.from_numpy(images).permute(0, 3, 1, 2))
         if model.IS_CTC:
             gaps += _ctc_gaps(model, columns, tokens, probabilities, searched)
@@ -207,14 +211,14 @@ def _decoder_gaps(model: Network, columns: Tensor, tokens: Tensor, probabilities
 
 
 def _ctc_gaps(
-    model: Network, columns: Tensor, tokens: Tensor, probabilities: Tensor, logits: Tensor
+    model: Network, columns: Tensor, tokens: Tensor, probabilities: Tensor, logits: list[Tensor]
 ) -> list[Tensor]:
-    """The logits by column, and the probabilities of each row that no tie has parted."""
+    """Any logits by column, and the probabilities of each row that no tie has parted."""
     ours, our_probabilities, our_logits = model.read_for_export(columns)
     used, steps = slice(tokens.shape[1]), word_steps(tokens)
     alike = ((ours[:, used] == tokens) | ~steps).all(1)
     return [
-        logits.softmax(2) - our_logits.softmax(2),
+        *(each.softmax(2) - our_logits.softmax(2) for each in logits),
         (our_probabilities[:, used] - probabilities)[alike] if alike.any() else torch.ones(1),
     ]
 

@@ -49,7 +49,7 @@ class Description:
     def __post_init__(self) -> None:
         if self.hints and not (self.is_ctc or self.memory_width):
             raise StrcrError(
-                "This model cannot follow hints. If it is an older export, export it again. "
+                "This model cannot follow hints. If it is an export, export it again with them. "
                 "A network of your own needs `step`."
             )
 

@@ -41,7 +41,7 @@ class Reader(BaseReader):
 
     def backend(self, images: Pixels) -> Outputs:
         tokens, probabilities, confidence, *columns = self._session.run(None, {"images": images})
-        return Outputs(tokens, probabilities, confidence, lambda row: columns[0][row])  # format 1 has none
+        return Outputs(tokens, probabilities, confidence, lambda row: columns[0][row])  # only hints ask
 
     def step(self, columns: Floats, tokens: NDArray[np.int64], memory: Floats) -> tuple[Floats, Floats]:
         log_probabilities, memory = self._decoder.run(

@@ -52,7 +52,7 @@ def shipped(tmp_path_factory):
 
 
 def assert_reads_alike(session, recognizer, images):
-    tokens, probabilities, confidence, _ = session.run(None, {"images": images})
+    tokens, probabilities, confidence = session.run(None, {"images": images})
     words = recognizer.read(images)
     assert recognizer.model.charset.decode(tokens.tolist()) == [word.text for word in words]
     assert confidence == pytest.approx(recognizer.backend(images).confidence, abs=2e-3)
@@ -105,7 +105,7 @@ def test_a_network_without_a_loop_of_its_own_is_exported_through_read(tmp_path):
 def test_the_decoder_is_a_loop_that_stops_when_every_word_has_ended(lively):
     assert [node.op_type for node in onnx.load(lively).graph.node].count("Loop") == 1
     session = onnxruntime.InferenceSession(lively)
-    rows, probabilities, *_ = session.run(None, {"images": pixels(12)})
+    rows, probabilities, _ = session.run(None, {"images": pixels(12)})
     for image, row, chances in zip(pixels(12), rows.tolist(), probabilities, strict=True):
         steps = row.index(END) + 1 if END in row else TINY.max_length + 1
         assert session.run(["tokens"], {"images": image[None]})[0].tolist() == [row[:steps]]
@@ -212,17 +212,19 @@ def test_read_and_eval_take_an_export(shipped, awkward, tmp_path, capsys):
     assert (pooled["n"], pooled["accuracy"], pooled["unreadable"]) == (8, 75, 2)
 
 
-def test_an_export_follows_hints_as_torch_does(shipped):
+def test_an_export_follows_hints_as_torch_does(shipped, tmp_path):
     images, hints = [drawn(text) for text in ("MODERN", "M0DEL", "Restaurant")], {"pattern": "[a-z]{5,6}"}
+    assert main(["export", str(hinted := tmp_path / "model.onnx"), "--pattern", "[a-z]+"]) == 0
     words, expected = (
-        Recognizer.load(model, "cpu", **hints).read(images) for model in (shipped, "pretrained")
+        Recognizer.load(model, "cpu", **hints).read(images) for model in (hinted, "pretrained")
     )
     assert [word.text for word in words] == ["modern", "model", "Restaurant"]
     assert [word.confidence for word in words] == pytest.approx(
         [word.confidence for word in expected], abs=1e-3
     )
-    with pytest.raises(StrcrError, match="export it again"):
-        Recognizer.load(FORMAT_1, charset="b")
+    for without_hints in (shipped, FORMAT_1):
+        with pytest.raises(StrcrError, match="export it again"):
+            Recognizer.load(without_hints, charset="b")
 
 
 def test_an_export_of_format_1_reads_as_it_did():

@@ -154,6 +154,7 @@ def test_rendered_words_follow_the_hints_and_join_labeled_crops_of_another_width
 def documented_settings():
     page = (Path(__file__).parents[2] / "docs/own_data.md").read_text(encoding="utf-8")
     lines = re.findall(r"^strcr train --preset adapt.*--set (.*)", page, re.M)
+    lines.append("max_length=48 image_size=32x200")  # not needed with ppocr, but it must keep working
     return [
         parse_assignments(shlex.split(line, comments=True)) for line in lines if "rendered_share" not in line
     ]
