@@ -83,7 +83,8 @@ class Network(nn.Module, ABC):
         "least_width": 96,
         "greatest_width": 16_000,  # 80 pixels for each of 200 characters, which need 20 to 40
         "padding_grey": 128,
-        "turn_over_factor": 2,  # this and the next are `TurnOver`. With 1.5, an upright 6.00 became 009
+        "turn_over_below": 0.95,  # this and the next two are `TurnOver`
+        "turn_over_odds": 30,  # with 10, an upright number on a receipt was turned
         "turn_over_confidence": 0.5,
     }
     IS_CTC: ClassVar[bool] = False

@@ -29,7 +29,8 @@ class NotAnExport(StrcrError):
 class TurnOver(NamedTuple):
     """What the confidence of an upside-down reading must reach."""
 
-    turn_over_factor: float  # times that of the crop as it came
+    turn_over_below: float  # the confidence of a crop as it came, under which it is tried
+    turn_over_odds: float  # times those of the crop as it came
     turn_over_confidence: float
 
 

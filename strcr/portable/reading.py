@@ -110,12 +110,10 @@ class BaseReader(ABC):
     def _turned_over(
         self, chosen: Mapping[int, Candidate], prepared: Mapping[int, Sequence[Pixels]], rule: TurnOver
     ) -> dict[int, Candidate]:
-        """The rows that are far better read upside down. Only those that could be beaten are tried."""
-        needed = {
-            row: max(rule.turn_over_confidence, rule.turn_over_factor * each.score)
-            for row, each in chosen.items()
-        }
-        doubtful = [row for row in chosen if needed[row] < 1]
+        """The rows that are far better read upside down. Odds tell 0.999 from 0.9, as a ratio would not."""
+        doubtful = [row for row, each in chosen.items() if each.score < rule.turn_over_below]
+        odds = {row: rule.turn_over_odds * chosen[row].score / (1 - chosen[row].score) for row in doubtful}
+        needed = {row: max(rule.turn_over_confidence, odds[row] / (1 + odds[row])) for row in doubtful}
         turned = self._candidates([prepared[row][0][::-1, ::-1] for row in doubtful])
         return {
             row: each

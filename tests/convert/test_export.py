@@ -214,7 +214,8 @@ def test_read_and_eval_take_an_export(shipped, awkward, tmp_path, capsys):
 
 def test_an_export_follows_hints_as_torch_does(shipped, tmp_path):
     images, hints = [drawn(text) for text in ("MODERN", "M0DEL", "Restaurant")], {"pattern": "[a-z]{5,6}"}
-    assert main(["export", str(hinted := tmp_path / "model.onnx"), "--pattern", "[a-z]+"]) == 0
+    hinted = tmp_path / "model.onnx"
+    assert main(["export", str(hinted), "--pattern", "[a-z]+"]) == 0
     words, expected = (
         Recognizer.load(model, "cpu", **hints).read(images) for model in (hinted, "pretrained")
     )

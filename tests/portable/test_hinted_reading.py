@@ -32,7 +32,7 @@ class Scripted(BaseReader):
     """A CTC network that emits given columns, and others for the crop upside down."""
 
     def __init__(self, upright, turned="", **hints):
-        description = Description(ASCII, (2, 2), 25, False, 3, turn_over=TurnOver(2, 0.5), is_ctc=True)
+        description = Description(ASCII, (2, 2), 25, False, 3, turn_over=TurnOver(0.95, 30, 0.5), is_ctc=True)
         super().__init__(with_hints(description, **hints))
         self.columns, self.passes = (upright, turned), 0
 
@@ -85,7 +85,9 @@ def doubted(text, probability):
     ("upright", "turned", "text", "passes"),
     [
         (doubted("ZLX", 0.4), "X12", "X12", 2),
-        (doubted("6.00", 0.6), "009", "6.00", 1),
+        (doubted("1", 0.9), "1503", "1503", 2),
+        (doubted("6.00", 0.9), doubted("009", 0.99), "6.00", 2),
+        (doubted("6.00", 0.96), "009", "6.00", 1),
         (doubted("NO", 0.2), "ON", "NO", 2),
         (doubted("ZLX", 0.2), doubted("X12", 0.45), "ZLX", 2),
         (doubted("ZLX", 0.4), doubted("X12", 0.7), "ZLX", 2),
