@@ -99,8 +99,8 @@ def read() -> Iterator[Row]:
         recognizer = Recognizer.load(path)
         for count, repeats in ((64, 5), (1, 40)):
             times = (
-                seconds(functools.partial(reader.read, IMAGES[:count]), repeats, warm_up=2)
-                for reader in (recognizer, plain)
+                seconds(lambda read=read, count=count: list(read(IMAGES[:count])), repeats, warm_up=2)
+                for read in (recognizer.stream, plain.read)  # `read` would warn of each unfinished word
             )
             yield Row(f"reading, `{name}` network, batch {count}", *times, count)
 

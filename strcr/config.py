@@ -189,7 +189,7 @@ class Recipe:
     frozen_stages: Count = 0
     """Stages of the encoder, from the first, that are not trained. `ppocr` has four."""
     start_share: Annotated[float, Field(ge=0, lt=1)] = 0
-    """Share of the start's weights in the model that is kept. It undoes more harm than good."""
+    """Share of the start's weights in the model that is kept, which limits the harm of self-training."""
     initialisation: Annotated[Literal["kaiming", "torch"], AnyCase] = "kaiming"
     """Kaiming-normal weights, or PyTorch's own smaller ones."""
     ctc_weight: Weight = 1.0
