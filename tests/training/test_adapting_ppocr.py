@@ -165,7 +165,7 @@ def test_each_documented_command_trains(settings, plates):
     config = preset("adapt", data=plates, **BRIEF | {"steps": 1, "warm_batch": 2}, **settings)
     run = train(config.replace(warm_steps=min(config.warm_steps, 1)))
     assert load(run).description.charset == settings.get("charset", config.charset)
-    assert bool(config.warm_steps) == ("я" in config.charset)
+    assert bool(config.warm_steps) == ("я" in config.charset or config.network == "trba")
 
 
 def test_only_a_new_letter_brings_a_warm_start():
