@@ -72,11 +72,6 @@ def assert_exported(model, path):
         ("tokens", "tensor(int64)", ["N", "steps"]),
         ("probabilities", "tensor(float)", ["N", "steps"]),
         ("confidence", "tensor(float)", ["N"]),
-        (
-            "columns",
-            "tensor(float)",
-            ["N", *model.encode(torch.zeros(1, 3, *architecture.image_size)).shape[1:]],
-        ),
     ]
     metadata = session.get_modelmeta().custom_metadata_map
     assert (metadata["format"], metadata["charset"]) == ("2", architecture.charset)
