@@ -18,7 +18,7 @@ Size = tuple[int, int]  # of a crop as the model takes it: height, width
 
 HEIGHT, WIDTH = 32, 100
 PAPER_SIZE: Size = (HEIGHT, WIDTH)
-PRETRAINED = "pretrained"  # names the model that ships with strcr
+BASE, PRETRAINED = "base", "pretrained"  # the models that ship: before and after consistency training
 PPOCR_NAME = "ppocr"  # names PP-OCRv6 small with its published weights
 ASCII = " " + string.digits + string.ascii_letters + string.punctuation
 JOINERS = "\u200c\u200d"  # invisible, but part of the spelling of Persian and Indic words
@@ -96,6 +96,8 @@ class Architecture:
     """Channels of the ResNet's first convolutions."""
     stem_stride: Annotated[int, Field(ge=1, le=2)] = 1
     """With 2, the first convolution strides and takes the place of the first pooling."""
+    downsampling: Annotated[Literal["pool", "stride"], AnyCase] = "pool"
+    """The ResNet pools, or strides and has its last stage at half the height, which costs far less."""
     channels: Annotated[tuple[Positive, Positive, Positive, Positive], Listed] = (128, 256, 512, 512)
     """Channels of the four ResNet stages."""
     blocks: Annotated[tuple[Count, Count, Count, Count], Listed] = (1, 2, 5, 3)
@@ -104,6 +106,8 @@ class Architecture:
     """BiLSTM layers."""
     hidden: Annotated[int, Field(ge=4)] = 256
     """Width of the BiLSTM, the attention and the decoder."""
+    monotonic_attention: bool = False
+    """The decoder prefers the columns just after those that it last read, so it keeps its place in lines."""
     ctc_head: bool = False
     """An auxiliary CTC head on the encoder, used in training only."""
     turn_tall: bool = False
@@ -208,8 +212,8 @@ class Recipe:
     """`output_rate` in the warm start."""
     rendered_words: Annotated[int, Field(gt=0, le=20_000_000)] = 2_000_000
     """Words to render where the data folder has no `labeled/`. Each takes 9.6 kB of disk."""
-    rendering: Annotated[Literal["plain", "harsh"], AnyCase] = "plain"
-    """`harsh` words are more often curved, tilted, crowded, blurred and badly lit."""
+    rendering: Annotated[Literal["plain", "harsh", "varied"], AnyCase] = "plain"
+    """`harsh` words are often curved, blurred or badly lit. `varied` adds lines, print, codes and blanks."""
     rendered_share: Annotated[float, Field(ge=0, lt=1)] = 0
     """Where the data folder has `labeled/`: the share of each labeled batch that is rendered words."""
     few_labels: Count = 0
