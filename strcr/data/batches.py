@@ -14,6 +14,7 @@ from strcr.config import PAPER_SIZE, Size
 from strcr.data.cache import CachedSet
 from strcr.data.crops import Crops, CropSet, Indices, Pixels
 from strcr.data.parallel import ordered_map
+from strcr.data.rendered import RenderedSet
 from strcr.data.shuffle import shuffled
 from strcr.errors import StrcrError
 
@@ -45,6 +46,7 @@ class Pool:
     ) -> None:
         self.crops, self.role, self._charset, self._size = crops, role, charset, size
         self._key = (2 * seed + (charset is None)) << 29  # plus 0 for the members, and 1 + n for pass n
+        self._is_rendered = isinstance(crops.source if isinstance(crops, CachedSet) else crops, RenderedSet)
         self._usable: Indices | None = None
         self.skipped: Counter[str] = Counter()
         if isinstance(crops, CachedSet):
@@ -103,7 +105,9 @@ class Pool:
 
     def _faults(self, crops: Crops | CachedSet) -> dict[int, str]:
         objections = enumerate(map(self._charset.objection, crops.labels)) if self._charset else ()
-        return {row: reason for row, reason in objections if reason} | crops.problems
+        # A stored crop's empty label is a missing one, but a rendered blank is meant.
+        faults = {row: why for row, why in objections if why and (crops.labels[row] or not self._is_rendered)}
+        return faults | crops.problems
 
     def _encode(self, labels: list[str], faults: dict[int, str]) -> NDArray[np.int32]:
         if self._charset is None:

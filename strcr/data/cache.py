@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 class CachedSet:
     def __init__(self, source: CropSet, name: str, size: Size = PAPER_SIZE) -> None:
-        self._source, self._name, self.size = source, name, size
+        self.source, self._name, self.size = source, name, size
         stamps = source.stamps if isinstance(source, StoredSet) else []
         key = [CACHE_FORMAT, source.fingerprint, *stamps, *(() if size == PAPER_SIZE else size)]
         folder = cache_folder() / f"crops-{digest(key)}"
@@ -52,7 +52,7 @@ class CachedSet:
 
     def read(self, indices: Indices, size: Size = PAPER_SIZE) -> Crops:
         # Another size is for another model.
-        sized = self if size == self.size else CachedSet(self._source, self._name, size)
+        sized = self if size == self.size else CachedSet(self.source, self._name, size)
         listed = indices.tolist()
         problems = {row: self.problems[index] for row, index in enumerate(listed) if index in self.problems}
         return Crops(

@@ -6,6 +6,8 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from PIL import Image
+
 from strcr.config import PAPER_SIZE, Config, Size
 from strcr.data.crops import Crops, Indices, decode_all
 from strcr.storage import digest
@@ -31,8 +33,10 @@ class RenderedSet:
 
     def read(self, indices: Indices, size: Size = PAPER_SIZE) -> Crops:
         if self.config.keep_shape:
-            images, labels = zip(*self.records(indices), strict=True)
-            return decode_all(images, list(labels), size)
+            renderer = self._renderer(self.config.image_size[0])
+            drawn = [renderer.word(self.seed, index) for index in indices.tolist()]
+            images = [Image.fromarray(image) for image, _, _ in drawn]
+            return decode_all(images, [label for _, _, label in drawn], size)
         words = self._renderer(size[0]).words(self.seed, indices.tolist(), size[1])
         return Crops(words.images, words.aspects, words.labels, {})
 
@@ -59,7 +63,7 @@ class RenderedSet:
             self._inputs.charset,
             self._inputs.max_length,
             self._inputs.content,
-            *filter(None, self._inputs.hints),
+            *filter(None, [*self._inputs.hints, self._inputs.line_length]),
         ]
         return digest([self.domain, self.seed, self.count, self.config.rendering, inputs, generator_hash()])
 
@@ -90,7 +94,7 @@ class RenderedSet:
 
     def _renderer(self, height: int) -> "Renderer":
         from strcr.data.synth import Renderer
-        from strcr.data.synth.domains import domain_named
+        from strcr.data.synth.varied import domain_named
 
         return Renderer(domain_named(self.domain, self.config.rendering), self._inputs, height)
 

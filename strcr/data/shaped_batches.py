@@ -3,6 +3,7 @@
 import itertools
 from collections import Counter
 from collections.abc import Callable, Generator
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -13,6 +14,7 @@ from strcr.data.crops import Indices
 from strcr.data.images import open_image
 from strcr.errors import StrcrError
 from strcr.portable.preparing import open_crop, resized
+from strcr.portable.widths import Widths
 
 NARROWEST, WIDEST = 1 / 3, 60  # aspect ratios; crops beyond them are squeezed
 MOST_STRETCH = 1.5
@@ -20,7 +22,11 @@ SIDEWAYS = 2 / 3  # a crop below this aspect ratio may hold a word on its side
 
 
 class ShapedPool(Pool):
-    """Crops are decoded as they are needed, which costs a hundredth of the step that trains on them."""
+    """Crops are decoded or rendered as they are needed, which costs far less than training on them."""
+
+    def __init__(self, *arguments: Any, widths: Widths, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._widths = widths
 
     def batches(
         self,
@@ -50,15 +56,17 @@ class ShapedPool(Pool):
         # Of tall crops, half of the unlabeled ones are turned: the filter drops the way that cannot be read.
         coins, has_word = random.random(len(rows)) < 0.5, np.array([len(label) > 2 for label in crops.labels])
         is_turned = (crops.aspects < SIDEWAYS) & (coins if self.role == "unlabeled" else has_word)
+        is_turned &= not (self._is_rendered and self.role != "unlabeled")
         aspects = np.where(is_turned, 1 / crops.aspects, crops.aspects).clip(NARROWEST, WIDEST)
         # With some noise, so that a small set does not fall into the same batches every time.
         order = usable[np.argsort(aspects[usable] * random.uniform(0.95, 1.05, len(rows)), kind="stable")]
-        height, usual_width = self._size
+        (height, usual_width), shapes = self._size, self._widths.shape(aspects)
         for number, alike in enumerate(random.permutation(order.reshape(PLANNED, -1))):
             # Where the crops of a batch differ too much, one of them decides which stay.
-            stretch = aspects[alike] / aspects[random.choice(alike)]
+            stretch = shapes[alike] / shapes[random.choice(alike)]
             alike = alike[(stretch < MOST_STRETCH) & (stretch > 1 / MOST_STRETCH)]
-            width = round(height * float(np.median(aspects[alike])))
+            aspect = float(np.median(aspects[alike]))
+            width = self._widths.width(aspect, height)
             alike = alike[shard] if len(alike[shard]) else alike[:1]
             alike = alike[: max(len(alike) * usual_width // width, 1)]  # long lines come fewer at a time
             images = (open_crop(crops.sources[row], open_image) for row in alike)
@@ -70,4 +78,4 @@ class ShapedPool(Pool):
             ]
             tokens = self._encode([crops.labels[row] for row in alike], {})
             skipped = Counter(fault for row, fault in faults.items() if row < unseen and number == 0)
-            yield Batch(np.stack(pixels), np.full(len(alike), width / height, np.float32), tokens, skipped)
+            yield Batch(np.stack(pixels), np.full(len(alike), aspect, np.float32), tokens, skipped)

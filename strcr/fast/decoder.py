@@ -22,11 +22,11 @@ class PackedDecoder(Decoder):
         keys, state, memory = super().begin(columns)
         return 2 * keys, state, memory
 
-    def attend(self, keys: Tensor, state: Tensor) -> Tensor:
+    def match(self, keys: Tensor, state: Tensor) -> Tensor:
         # tanh(x) is 2 sigmoid(2x) - 1, which a CPU computes five times as fast. The keys come doubled, and
         # softmax does not see the constant.
         scores: Tensor = self.score(torch.add(keys, self.query(state)[:, None], alpha=2).sigmoid_())
-        return (2 * scores[:, :, 0]).softmax(1)
+        return 2 * scores[:, :, 0]
 
     def follow(self, columns: Tensor, tokens: Tensor, steps: Tensor) -> Decoding:
         count, width = tokens.shape
@@ -92,7 +92,7 @@ def matches_plain_decoder() -> bool:
 
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
-        plain, columns = Decoder(8, 6, 3), 3 * torch.randn(4, 5, 8)
+        plain, columns = Decoder(8, 6, 3, monotonic=True), 3 * torch.randn(4, 5, 8)
     packed = copy.deepcopy(plain)
     packed.__class__ = PackedDecoder
     try:

@@ -79,10 +79,12 @@ class Network(nn.Module, ABC):
     # Numbers that shape a reading. A model file keeps its own, so an edit here changes no stored model.
     CONSTANTS: ClassVar[dict[str, float]] = {
         "shortest_turned": 3,  # characters; an upright letter on its side is often read as one or two others
-        "width_step": 32,  # this and the next three are the `Widths` of a network with `keep_shape`
+        "width_step": 32,  # this and the next five are the `Widths` of a network with `keep_shape`
         "least_width": 96,
         "greatest_width": 16_000,  # 80 pixels for each of 200 characters, which need 20 to 40
         "padding_grey": 128,
+        "stretch_slope": 0,
+        "stretch_offset": 0,
         "turn_over_below": 0.95,  # this and the next two are `TurnOver`
         "turn_over_odds": 30,  # with 10, an upright number on a receipt was turned
         "turn_over_confidence": 0.5,
@@ -114,7 +116,7 @@ class Network(nn.Module, ABC):
 
     @property
     def widths(self) -> Widths:
-        return Widths(*(int(self.constants[name]) for name in Widths._fields))
+        return Widths._make(self.constants[name] for name in Widths._fields)
 
     @abstractmethod
     def encode(self, crops: Tensor) -> Tensor:

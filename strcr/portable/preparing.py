@@ -31,7 +31,7 @@ def prepare(image: Image.Image, description: Description) -> list[Pixels]:
     can_turn = description.turn_tall
     if widths := description.widths:
         height, aspect = size[0], image.width / image.height
-        size, turned_size = ((height, max(1, round(height * each))) for each in (aspect, 1 / aspect))
+        size, turned_size = ((height, widths.width(each, height)) for each in (aspect, 1 / aspect))
         if size[1] > widths.greatest_width:
             raise UnreadableImage(TOO_WIDE)
         can_turn &= turned_size[1] <= widths.greatest_width

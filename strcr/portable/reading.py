@@ -138,7 +138,11 @@ class BaseReader(ABC):
         return best_word(self.step, columns, model.memory_width, model.max_length, hints)
 
     def _choose(self, as_it_came: Candidate, *turned: Candidate) -> Candidate:
-        return max([as_it_came, *filter(self._is_long_enough, turned)], key=lambda each: each.score)
+        """A word on its side may be read as no text, however surely, so that counts as a coin's toss."""
+        return max(
+            [as_it_came, *filter(self._is_long_enough, turned)],
+            key=lambda each: each.score if each.word.text else min(each.score, 0.5),
+        )
 
     def _is_long_enough(self, turned: Candidate) -> bool:
         return len(turned.word.text) >= self.description.shortest_turned

@@ -1,13 +1,14 @@
 """Each step's batches, from the pools to the device."""
 
 import contextlib
+import functools
+import itertools
 from collections import Counter
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from strcr.charset import Charset
 from strcr.config import Config
@@ -18,15 +19,21 @@ from strcr.data.folder import Data
 from strcr.data.shaped_batches import ShapedPool
 from strcr.errors import StrcrError
 from strcr.hardware import Hardware
+from strcr.model.kinds import blank_network
 from strcr.training.ranks import Ranks
 
 UPLOAD_CROPS = 8192
 SHARE_BESIDE_FEW_LABELS = 0.75
 
+Batches = Generator[Batch, None, None]
+
 
 def open_pools(config: Config, data: Data) -> list[Pool]:
     charset, size = Charset(config.charset, config.max_length), config.image_size
-    kind, pools = ShapedPool if config.keep_shape else Pool, list[Pool]()
+    kind: Callable[..., Pool] = Pool
+    if config.keep_shape:
+        kind = functools.partial(ShapedPool, widths=blank_network(config.architecture).widths)
+    pools = []
     if data.trains_on_labels or not config.consistency:
         pools.append(kind(data.labeled, "labeled", charset, config.seed, size=size))
     if data.rendered:
@@ -59,32 +66,36 @@ def feed(
     """This rank's batches by role. Rendered words that are mixed in come as part of the labeled batch."""
     sizes = batch_sizes(config, pools, ranks)
     warmed = config.warm_steps * config.warm_batch // config.labeled_batch  # labeled batches go on from there
+    firsts = {role: first_step + (role != "unlabeled") * warmed for role in sizes}
+    if take_turns := config.keep_shape and "rendered" in sizes:  # crops of other widths cannot share a batch
+        share, step = sizes["rendered"] / config.labeled_batch, firsts["labeled"]
+        firsts |= {"rendered": int(step * share), "labeled": step - int(step * share)}
+        sizes |= dict.fromkeys(("labeled", "rendered"), config.labeled_batch)
     with contextlib.ExitStack() as stack:
         streams = {}
         for pool in pools:
-            first = first_step + (pool.role != "unlabeled") * warmed
             gather = None
             if hardware.device.type == "cuda" and isinstance(pool.crops, CachedSet):
                 gather = DeviceCache(pool.crops.images, hardware)
-            stream = pool.batches(sizes[pool.role], first, ranks.shard, gather)
+            stream = pool.batches(sizes[pool.role], firsts[pool.role], ranks.shard, gather)
             streams[pool.role] = stack.enter_context(contextlib.closing(stream))
+        if "rendered" in streams:
+            both = streams["labeled"], streams.pop("rendered")
+            streams["labeled"] = _in_turn(*both, share, step) if take_turns else _joined(*both, hardware)
         while True:
-            batches = {role: next(stream) for role, stream in streams.items()}
-            if "rendered" in batches:
-                batches["labeled"] = _joined([batches["labeled"], batches.pop("rendered")], hardware)
-            yield batches
+            yield {role: next(stream) for role, stream in streams.items()}
 
 
-def _joined(batches: Sequence[Batch], hardware: Hardware) -> Batch:
-    """Narrower crops are padded on the right with grey, as in reading."""
-    images, aspects, tokens, skipped = zip(*batches, strict=True)
-    width = max(part.shape[2] for part in images)
-    padded = [
-        functional.pad(hardware.upload(part), (0, 0, 0, width - part.shape[2]), value=128) for part in images
-    ]
-    return Batch(
-        torch.cat(padded), np.concatenate(aspects), np.concatenate(tokens), sum(skipped, Counter[str]())
-    )
+def _in_turn(labeled: Batches, rendered: Batches, share: float, first_step: int) -> Batches:
+    for step in itertools.count(first_step):
+        yield next(rendered if int((step + 1) * share) > int(step * share) else labeled)
+
+
+def _joined(labeled: Batches, rendered: Batches, hardware: Hardware) -> Batches:
+    for parts in zip(labeled, rendered, strict=True):
+        images, aspects, tokens, skipped = zip(*parts, strict=True)
+        joined = torch.cat([hardware.upload(part) for part in images])
+        yield Batch(joined, np.concatenate(aspects), np.concatenate(tokens), sum(skipped, Counter[str]()))
 
 
 class DeviceCache:

@@ -17,11 +17,27 @@ def orthogonalise(matrices: Tensor) -> Tensor:
     """Bring the singular values of [B, rows, columns] near 1; quickest with rows <= columns."""
     linear, cubic, quintic = NEWTON_SCHULZ
     matrices = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)
+    if matrices.dtype == torch.float32 and matrices.shape[2] > 2 * matrices.shape[1]:
+        return _correction(matrices @ matrices.mT) @ matrices
     for _ in range(ITERATIONS):
         gram = matrices @ matrices.mT
         polynomial = torch.baddbmm(gram, gram, gram, beta=cubic, alpha=quintic)
         matrices = torch.baddbmm(matrices, polynomial, matrices, beta=linear)
     return matrices
+
+
+def _correction(gram: Tensor) -> Tensor:
+    """The same iterations as one square factor, which is far less work for a wide matrix. Not for bf16."""
+    linear, cubic, quintic = NEWTON_SCHULZ
+    product: Tensor | None = None
+    for left in reversed(range(ITERATIONS)):
+        factor = torch.baddbmm(gram, gram, gram, beta=cubic, alpha=quintic)
+        factor.diagonal(dim1=1, dim2=2).add_(linear)
+        product = factor if product is None else factor @ product
+        if left:
+            gram = factor @ gram @ factor.mT
+    assert product is not None
+    return product
 
 
 class Muon(torch.optim.Optimizer):

@@ -3,6 +3,7 @@
 import logging
 import multiprocessing
 from pathlib import Path
+from random import Random
 from typing import Any
 
 from numpy.typing import NDArray
@@ -24,3 +25,8 @@ def warn(message: str) -> None:
 
 def some_of(names: list[str], most: int = 5) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def happens(rng: Random, probability: float) -> bool:
+    """Draws nothing at 0, so an effect that a domain does not use leaves its words as they are."""
+    return probability > 0 and rng.random() < probability

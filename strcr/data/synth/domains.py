@@ -8,11 +8,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 DomainName = Literal["synthetic", "simulated"]
+Form = Literal["word", "phrase", "line", "field", "code", "plate", "foreign", "blank"]
 Range = tuple[float, float]
 
 
 @dataclass(frozen=True)
 class Text:
+    form: Form = "word"  # the others fall back to a word where the charset or max_length rules them out
     # Dictionary words take the share that these four leave.
     number: float = 0.07
     random_letters: float = 0.07
@@ -31,6 +33,10 @@ class Text:
     any_characters: float = 0.1
     long_text: float = 0.03  # half of max_length or more
     two_words: float = 0.06  # where the charset has a space
+    # Forms that the charset lacks. Their label is the plain character.
+    accent: float = 0.0  # for each vowel
+    long_s: float = 0.0  # for each s inside a word
+    emblem: float = 0.0  # for each space or hyphen, as between the groups of a plate
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,11 @@ class Faces:
     serif: float = 0.25
     script: float = 0.06
     display: float = 0.08
+    poster: float = 0.0
+    hand: float = 0.0
+    mono: float = 0.0
+    blackletter: float = 0.0
+    fraktur: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -61,6 +72,16 @@ class Layout:
     outline_width: Range = (0.03, 0.09)
     shadow: float = 0.1
     shadow_offset: Range = (0.04, 0.13)
+    room: float = 1.0  # how far the sign reaches beyond the word, against the usual
+    space_scale: Range | None = None  # of the face's own space
+    small_neighbours: float = 0.0  # the lines above and below are in smaller type
+    frame: float = 0.0  # a rule on every side, as on a plate
+    frame_gap: Range = (0.12, 0.45)
+    dots: float = 0.0  # as by a dot-matrix or till printer
+    unsteady: float = 0.0  # each letter has its own size and baseline
+    reweighted: float = 0.0  # strokes are thicker or thinner than the face's
+    worn: float = 0.0  # ragged, broken strokes
+    hollow: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -145,6 +166,9 @@ class Domain:
     geometry: Geometry = Geometry()
     paint: Paint = Paint()
     camera: Camera = Camera()
+    parts: tuple[
+        tuple[float, "Domain"], ...
+    ] = ()  # a mixture: each crop is of one of these, by their weights
 
 
 DOMAINS: dict[DomainName, Domain] = {
@@ -215,7 +239,3 @@ HARSH = Domain(
         jpeg=0.4,
     ),
 )
-
-
-def domain_named(name: DomainName, rendering: str) -> Domain:
-    return HARSH if (name, rendering) == ("synthetic", "harsh") else DOMAINS[name]

@@ -33,7 +33,9 @@ def draw_face(rng: Random, settings: Faces, faces: FacesByKind, language: Langua
     def suits(face: Face) -> bool:
         if face.caps_only:  # it shows capitals, so they are the label; ß has no single one
             label = text.upper()
-            return len(label) == len(text) and language.fits(label) and face.draws(text + label)
+            return (
+                len(label) == len(text) and language.characters.issuperset(label) and face.draws(text + label)
+            )
         return face.draws(text)
 
     for _ in range(ATTEMPTS):

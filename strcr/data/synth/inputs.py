@@ -26,6 +26,7 @@ class Inputs:
     backgrounds: tuple[Path, ...] = ()
     content: str = ""  # of the files: what was loaded before an edit is not used after it
     hints: Hints = field(default_factory=Hints)  # with any, every text is drawn from them
+    line_length: int | None = None  # of the texts that are more than a word, if not max_length
 
     @classmethod
     def of(cls, config: Config) -> "Inputs":
@@ -44,6 +45,7 @@ class Inputs:
             tuple(photos),
             digest([[hash_file(file) for file in files] for files in (fonts, words, photos)]),
             Hints.of(config),
+            config.max_length if config.keep_shape and config.rendering == "varied" else None,
         )
 
 

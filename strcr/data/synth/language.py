@@ -23,7 +23,7 @@ WeightedWords = tuple[list[str], list[float]]  # the weights are cumulative
 class Language:
     def __init__(self, inputs: Inputs, frequency_power: float) -> None:
         _refuse_shaped(inputs.charset)
-        self.max_length = inputs.max_length
+        self.max_length, self.line_length = inputs.max_length, inputs.line_length or inputs.max_length
         self.characters = frozenset(inputs.charset)
         self.visible = inputs.charset.replace(" ", "")
         if not self.visible:
@@ -44,6 +44,11 @@ class Language:
     def fitted(self, text: str) -> str | None:
         """The text in a letter case that the charset has, if there is one."""
         return text if self.fits(text) else next(filter(self.fits, (text.lower(), text.upper())), None)
+
+    def fitted_line(self, text: str) -> str | None:
+        cases = (text, text.lower(), text.upper())
+        fitting = (case for case in cases if self.characters.issuperset(case))
+        return next((case for case in fitting if 0 < len(case) <= self.line_length), None)
 
     @cached_property
     def english(self) -> str | None:

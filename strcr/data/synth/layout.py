@@ -7,9 +7,10 @@ from random import Random
 import cv2
 import numpy as np
 
-from .common import Field, Mask
+from .common import Field, Mask, happens
 from .domains import Layout
 from .face import CAP_HEIGHT, Face, Glyph
+from .strokes import draw_glyphs, enlarged, shapes, weather
 
 # Blank pixels around the word, where its neighbours go, at the usual cap height.
 PAD_X, PAD_Y = 24, 36
@@ -28,20 +29,24 @@ class Sign:
     cap_height: int
 
 
-def lay_out(rng: Random, settings: Layout, face: Face, text: str) -> Sign:
+def lay_out(rng: Random, settings: Layout, face: Face, text: str, is_blank: bool = False) -> Sign:
+    """A blank has the room that its text would take."""
     is_wide = rng.random() < settings.wide and face.kind != "script"
     spacing = face.cap_height * rng.uniform(*(settings.wide_spacing if is_wide else settings.spacing))
-    glyphs = [face.glyph(character) for character in text]
+    glyphs = draw_glyphs(rng, settings, face, text)
     if rng.random() < settings.large_initial and text[0].isupper():
-        glyphs[0] = _enlarge(glyphs[0], rng.uniform(*settings.large_initial_scale))
+        glyphs[0] = enlarged(glyphs[0], rng.uniform(*settings.large_initial_scale))
     word = _set_line(glyphs, spacing)
     left, top, right, bottom = _bounds(word)
     width, height = right - left, bottom - top
-    pad_x, pad_y = PAD_X * face.cap_height // CAP_HEIGHT, PAD_Y * face.cap_height // CAP_HEIGHT
+    pad_x, pad_y = (int(pad * settings.room) * face.cap_height // CAP_HEIGHT for pad in (PAD_X, PAD_Y))
     ink = np.zeros((height + 2 * pad_y, width + 2 * pad_x), np.uint8)
-    _paste(ink, word, pad_x - left, pad_y - top)
+    _paste(
+        ink, [(shapes(rng, ink), left - pad_x, top - pad_y)] if is_blank else word, pad_x - left, pad_y - top
+    )
     box = (pad_x, pad_y, pad_x + width, pad_y + height)
     _add_neighbours(rng, settings, face, ink, box, baseline=pad_y - top, spacing=spacing)
+    ink = weather(rng, settings, face, ink)
 
     outline, rim = None, 0
     if rng.random() < settings.outline:
@@ -51,6 +56,8 @@ def lay_out(rng: Random, settings: Layout, face: Face, text: str) -> Sign:
     if rng.random() < settings.shadow:
         shadow = _shadow(rng, settings, face, ink if outline is None else outline)
     surround = _surround(rng, settings, face, ink, box) if rng.random() < settings.sign_edge else None
+    if happens(rng, settings.frame):
+        surround = _frame(rng, settings, face, ink, box)
 
     corners: list[int] = []
     for mask, x, y in word:
@@ -58,11 +65,6 @@ def lay_out(rng: Random, settings: Layout, face: Face, text: str) -> Sign:
         corners += (x0, y0, x1, y0, x0, y1, x1, y1)
     centred = np.array(corners, np.float64).reshape(-1, 2) - ((left + right) / 2, (top + bottom) / 2)
     return Sign(ink, outline, shadow, surround, centred, face.cap_height)
-
-
-def _enlarge(glyph: Glyph, scale: float) -> Glyph:
-    mask = cv2.resize(glyph.mask, None, fx=scale, fy=scale)
-    return Glyph(mask, round(glyph.left * scale), round(glyph.top * scale), glyph.advance * scale)
 
 
 def _set_line(glyphs: list[Glyph], spacing: float) -> Line:
@@ -97,13 +99,16 @@ def _add_neighbours(
     """Only slivers of the neighbours fall inside the crop, so random letters will do."""
     left, top, right, bottom = box
 
-    def filler(length: int) -> Line:
-        letters = rng.choices(rng.choice(face.fillers), k=length)
-        return _set_line([face.glyph(letter) for letter in letters], spacing)
+    def filler(length: int, is_small: bool = False) -> Line:
+        glyphs = [face.glyph(letter) for letter in rng.choices(rng.choice(face.fillers), k=length)]
+        if is_small:
+            scale = rng.uniform(0.2, 0.42)
+            glyphs = [enlarged(glyph, scale) for glyph in glyphs if min(glyph.mask.shape) > 2] or glyphs
+        return _set_line(glyphs, spacing)
 
     for is_above, chance in ((True, settings.line_above), (False, settings.line_below)):
         if rng.random() < chance:
-            line = filler(rng.randint(2, 3 + (right - left) // 20))
+            line = filler(rng.randint(2, 3 + (right - left) // 20), happens(rng, settings.small_neighbours))
             _, line_top, line_right, line_bottom = _bounds(line)
             gap = round(face.cap_height * rng.uniform(*settings.line_gap))
             x = round(rng.random() * (ink.shape[1] - line_right))
@@ -142,3 +147,16 @@ def _surround(rng: Random, settings: Layout, face: Face, ink: Mask, box: Box) ->
         else:
             surround[:, right + gap + 2 :] = 255
     return surround
+
+
+def _frame(rng: Random, settings: Layout, face: Face, ink: Mask, box: Box) -> Mask:
+    """Draws a rule around the word, in `ink`. Gives what lies beyond the plate."""
+    left, top, right, bottom = (
+        edge + sign * round(face.cap_height * rng.uniform(*settings.frame_gap))
+        for edge, sign in zip(box, (-1, -1, 1, 1), strict=True)
+    )
+    if rng.random() < 0.7:
+        cv2.rectangle(ink, (left, top), (right, bottom), 255, rng.randint(1, 4))
+    rim, beyond = rng.randint(0, 4), np.full_like(ink, 255)
+    cv2.rectangle(beyond, (left - rim, top - rim), (right + rim, bottom + rim), 0, cv2.FILLED)
+    return beyond

@@ -11,16 +11,18 @@ from strcr.config import HEIGHT, Config
 
 from .camera import photograph
 from .common import Picture
-from .domains import DOMAINS, Domain, DomainName, domain_named
+from .domains import DOMAINS, Domain, DomainName
 from .face import CAP_HEIGHT, Face
 from .faces import draw_face, faces_of
+from .forms import draw_form
 from .geometry import draw_view
 from .inputs import Inputs
 from .language import language_of
 from .layout import lay_out
 from .paint import paint
-from .text import draw_text
+from .strokes import other_forms
 from .textures import backgrounds_of
+from .varied import domain_named
 
 ATTEMPTS = 20
 
@@ -73,7 +75,10 @@ class Renderer:
         domain = self.domain
         # Random hashes a text seed with SHA-512, so the stream is the same in every process.
         rng = Random(f"{domain.name}/{seed}/{index}")
-        text, face = self._text_and_face(rng)
+        if domain.parts:
+            weights, parts = zip(*domain.parts, strict=True)
+            domain = rng.choices(parts, weights)[0]
+        text, face = self._text_and_face(rng, domain)
         if face.kind == "script" and text.isupper() and rng.random() < domain.text.script_avoids_upper:
             title = text.capitalize()
             text = (
@@ -81,18 +86,22 @@ class Renderer:
             )
         label = text.upper() if face.caps_only else text
         # Only of the built-in faces is it known that every small letter looks like its capital.
-        sign = lay_out(rng, domain.layout, face, label if self.inputs.fonts else text)
+        shown = other_forms(
+            rng, domain.text, face, label if self.inputs.fonts else text, self.language.characters
+        )
+        is_blank = domain.text.form == "blank"
+        sign = lay_out(rng, domain.layout, face, shown, is_blank)
         view = draw_view(rng, domain.geometry, sign, (self.height, width))
         image, contrast = paint(rng, domain.paint, sign, view, self.backgrounds)
         image = photograph(rng, domain.camera, image, view, face.stroke, contrast)
-        return image, view.aspect, label
+        return image, view.aspect, "" if is_blank else label
 
-    def _text_and_face(self, rng: Random) -> tuple[str, Face]:
+    def _text_and_face(self, rng: Random, domain: Domain) -> tuple[str, Face]:
         for _ in range(ATTEMPTS):
-            text = draw_text(rng, self.domain.text, self.language)
-            if face := draw_face(rng, self.domain.faces, self.faces, self.language, text):
+            text = draw_form(rng, domain.text, self.language)
+            if face := draw_face(rng, domain.faces, self.faces, self.language, text):
                 return text, face
         text = rng.choice(self.language.visible)  # the fonts share little, but each character has one
-        face = draw_face(rng, self.domain.faces, self.faces, self.language, text)
+        face = draw_face(rng, domain.faces, self.faces, self.language, text)
         assert face is not None
         return text, face

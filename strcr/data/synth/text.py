@@ -54,7 +54,7 @@ def _any_characters(rng: Random, settings: Text, language: Language) -> str:
 def _scene_text(rng: Random, settings: Text, language: Language) -> str:
     roll = rng.random()
     if (roll := roll - settings.number) < 0:
-        return _recase(rng, settings, language, _number(rng, language))
+        return recase(rng, settings, language, _number(rng, language))
     if (roll := roll - settings.random_letters) < 0:
         alphabet = _alphabet(rng, language) + ("" if rng.random() < 0.85 else language.digits)
         word = "".join(rng.choices(alphabet, k=min(_length(rng, settings), _length(rng, settings))))
@@ -66,7 +66,7 @@ def _scene_text(rng: Random, settings: Text, language: Language) -> str:
         word = _word(rng, language, _length(rng, settings))
     if word.endswith("σ") and "ς" in language.characters:
         word = word[:-1] + "ς"
-    word = _recase(rng, settings, language, word)
+    word = recase(rng, settings, language, word)
     return _punctuate(rng, word) if rng.random() < settings.punctuation else word
 
 
@@ -118,7 +118,7 @@ def _number(rng: Random, language: Language) -> str:
     return "".join(rng.choice(choices.get(symbol, symbol)) for symbol in pattern)
 
 
-def _recase(rng: Random, settings: Text, language: Language, word: str) -> str:
+def recase(rng: Random, settings: Text, language: Language, word: str) -> str:
     roll = rng.random()
     if roll >= settings.upper + settings.title:
         return word

@@ -103,6 +103,12 @@ def mottle(rng: Random, size: Size) -> Field:
     return _window(rng, _smooth_bank(rng.choice(FEATURE_SIZES)), *size)
 
 
+def speckle(rng: Random, height: int, width: int) -> Field:
+    """Blotches about as fine as a stroke, from about -1 to 1."""
+    patch = _window(rng, _smooth_bank(rng.choice(FEATURE_SIZES[:3])), min(height, BANK_SIZE), width)
+    return patch if height <= BANK_SIZE else cv2.resize(patch, (width, height))
+
+
 def shading(rng: Random, size: Size) -> Field:
     """A slow swell, from about -1 to 1."""
     return _window(rng, _smooth_bank(FEATURE_SIZES[-1]), *size)

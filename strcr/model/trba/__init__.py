@@ -5,31 +5,29 @@ from torch import Tensor, nn
 
 from strcr.charset import PAD
 from strcr.config import Architecture
-from strcr.errors import StrcrError
 from strcr.model.ctc import ctc_per_character
 from strcr.model.network import Decoding, Network, ParameterGroups, Reading
 from strcr.model.trba import ink
 from strcr.model.trba.backbone import Backbone
 from strcr.model.trba.decoder import Decoder
-from strcr.model.trba.rectifier import Rectifier
+from strcr.model.trba.rectifier import Rectifier, build_rectifier
 from strcr.model.trba.sequence import BiLSTM
+
+STRETCHED_WIDTHS = {"width_step": 16, "least_width": 16, "stretch_slope": 0.75, "stretch_offset": 1}
 
 
 class TRBA(Network):
-    CONSTANTS = Network.CONSTANTS | ink.CONSTANTS
+    CONSTANTS = Network.CONSTANTS | ink.CONSTANTS | STRETCHED_WIDTHS
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__(architecture)
-        if architecture.keep_shape:
-            raise StrcrError("network=trba takes crops of one size. Set keep_shape=false.")
         hidden, classes = architecture.hidden, len(self.charset)
-        rectifies = architecture.rectifier_width or architecture.rectifier_start == "ink"
-        self.rectifier = Rectifier(architecture, self.constants) if rectifies else None
+        self.rectifier = build_rectifier(architecture, self.constants)
         self.backbone = Backbone(architecture)
         widths = [architecture.channels[-1]] + [hidden] * (architecture.lstm_layers - 1)
         self.sequence = nn.Sequential(*(BiLSTM(width, hidden) for width in widths))
-        self.decoder = Decoder(hidden, classes, architecture.max_length + 1)
-        self.memory_width = 2 * hidden
+        self.decoder = Decoder(hidden, classes, architecture.max_length + 1, architecture.monotonic_attention)
+        self.memory_width = 2 * hidden + architecture.monotonic_attention
         self.ctc_head = nn.Linear(hidden, classes) if architecture.ctc_head else None
         self.ctc_loss = nn.CTCLoss(PAD, "sum", zero_infinity=True)  # too long a word counts 0
 
@@ -51,7 +49,8 @@ class TRBA(Network):
 
     def step(self, columns: Tensor, tokens: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
         keys, embedded = self.decoder.begin(columns)[0], self.decoder.embedding(tokens)
-        state, cell, _, _ = self.decoder.step(columns, keys, embedded, *memory.chunk(2, 1))
+        hidden = self.architecture.hidden
+        state, cell, _, _ = self.decoder.step(columns, keys, embedded, memory[:, :hidden], memory[:, hidden:])
         return self.classify(state).log_softmax(1), torch.cat([state, cell], 1)
 
     def follow(self, columns: Tensor, tokens: Tensor, steps: Tensor) -> Decoding:
@@ -87,5 +86,7 @@ class TRBA(Network):
 
     def initialise_kaiming(self) -> None:
         super().initialise_kaiming()
-        if self.rectifier:
+        if isinstance(self.rectifier, Rectifier):
             self.rectifier.reset_points()
+        if self.decoder.advance:
+            self.decoder.advance.reset()

@@ -7,8 +7,29 @@ from strcr.charset import END, PAD, START
 from strcr.model.network import Decoding, Reading
 
 
+class Advance(nn.Linear):
+    """For `monotonic_attention`: from the state, how far on the next character lies, give or take how much."""
+
+    USUAL = (3.0, 2.0)  # columns
+
+    def __init__(self, hidden: int) -> None:
+        super().__init__(hidden, 2)
+        self.reset()
+
+    @torch.no_grad()
+    def reset(self) -> None:
+        self.weight.zero_()
+        self.bias.copy_(torch.tensor(self.USUAL).log())
+
+    def prior(self, state: Tensor, ahead: Tensor) -> Tensor:
+        """Scores for columns that are so far ahead. The tails are heavy, so attention can cross a wide gap."""
+        distance, spread = self(state).exp().chunk(2, 1)
+        off = (ahead - distance) / spread
+        return -2 * (off * off).log1p()
+
+
 class Decoder(nn.Module):
-    def __init__(self, hidden: int, classes: int, max_steps: int) -> None:
+    def __init__(self, hidden: int, classes: int, max_steps: int, monotonic: bool = False) -> None:
         super().__init__()
         self.max_steps = max_steps
         self.key = nn.Linear(hidden, hidden, bias=False)
@@ -23,23 +44,34 @@ class Decoder(nn.Module):
             nn.Linear(hidden // 4, hidden),
         )
         self.classifier = nn.Linear(hidden, classes)
+        self.advance = Advance(hidden) if monotonic else None
 
     def begin(self, columns: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The columns' keys, and the cell's state and memory before the first step."""
-        return self.key(columns), torch.zeros_like(columns[:, 0]), torch.zeros_like(columns[:, 0])
+        """The columns' keys, and the state and memory before the first step.
 
-    def attend(self, keys: Tensor, state: Tensor) -> Tensor:
-        """Additive attention over the columns, from the previous state."""
+        The memory is the cell's, and then, with monotonic attention, the place that was last read.
+        """
+        state = torch.zeros_like(columns[:, 0])
+        return self.key(columns), state, nn.functional.pad(state, (0, int(self.advance is not None)))
+
+    def match(self, keys: Tensor, state: Tensor) -> Tensor:
+        """Additive attention's scores for the columns, from the previous state."""
         scores: Tensor = self.score((keys + self.query(state)[:, None]).tanh())
-        return scores[:, :, 0].softmax(1)
+        return scores[:, :, 0]
 
     def step(
         self, columns: Tensor, keys: Tensor, embedded: Tensor, state: Tensor, memory: Tensor
     ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """From the previous token's embedding to the next state and memory, the glimpse and the attention."""
-        attention = self.attend(keys, state)
+        scores = self.match(keys, state)
+        if self.advance:
+            places = torch.arange(columns.shape[1], device=columns.device, dtype=columns.dtype) + 1
+            scores, memory = scores + self.advance.prior(state, places - memory[:, -1:]), memory[:, :-1]
+        attention = scores.softmax(1)
         glimpse = (attention[:, :, None] * columns).sum(1)
         state, memory = self.cell(torch.cat([glimpse, embedded], 1), (state, memory))
+        if self.advance:
+            memory = torch.cat([memory, attention @ places[:, None]], 1)
         return state, memory, glimpse, attention
 
     def classify(self, states: Tensor, project: bool = False) -> Tensor:

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from strcr.config import Architecture, Size
+from strcr.errors import StrcrError
 from strcr.model.layers import ConvNorm
 from strcr.model.trba.ink import band_edges
 
@@ -85,6 +86,51 @@ class Rectifier(nn.Module):
         points = points.nan_to_num().clamp(-1e4, 1e4)
         grid = (points.double().mT @ self.spline.T.double()).float().mT.unflatten(1, self.size)
         return functional.grid_sample(images, grid, padding_mode="border", align_corners=True)
+
+
+class BandRectifier(nn.Module):
+    """For crops of any width: each column is stretched so that the band of ink fills it."""
+
+    def __init__(self, constants: Mapping[str, float]) -> None:
+        super().__init__()
+        self.constants = constants
+
+    def control_points(self, images: Tensor, count: int = POINTS_PER_ROW) -> Tensor:
+        along = torch.arange(count, device=images.device) * 2 / (count - 1) - 1
+        x = torch.cat([along, along])[:, None]
+        side = torch.cat([-torch.ones_like(along), torch.ones_like(along)])[:, None]
+        y = band_edges(images, x, side, self.constants)
+        return torch.cat([x.expand_as(y), y], 2)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self._between(images, self.control_points(images, images.shape[3]))
+
+    def warp(self, images: Tensor, points: Tensor) -> Tensor:
+        rows = points.unflatten(1, (2, -1)).flatten(0, 1).mT
+        by_column = functional.interpolate(rows, images.shape[3], mode="linear", align_corners=True)
+        return self._between(images, by_column.mT.reshape(len(images), -1, 2))
+
+    def _between(self, images: Tensor, points: Tensor) -> Tensor:
+        """With a point above and one below each column."""
+        height, width = images.shape[2:]
+        top, bottom = points[:, None, :width], points[:, None, width:]
+        down = ((torch.arange(height, device=images.device) + 0.5) / height)[:, None, None]
+        grid = top + (bottom - top) * down
+        return functional.grid_sample(images, grid, padding_mode="border", align_corners=True)
+
+
+def build_rectifier(
+    architecture: Architecture, constants: Mapping[str, float]
+) -> Rectifier | BandRectifier | None:
+    if not (architecture.rectifier_width or architecture.rectifier_start == "ink"):
+        return None
+    if not architecture.keep_shape:
+        return Rectifier(architecture, constants)
+    if architecture.rectifier_width:
+        raise StrcrError(
+            "A learnt rectifier takes crops of one size. Set rectifier_width=0, or keep_shape=false."
+        )
+    return BandRectifier(constants)
 
 
 def _features(width: int, stride: int) -> nn.Sequential:
