@@ -96,8 +96,6 @@ class Architecture:
     """Channels of the ResNet's first convolutions."""
     stem_stride: Annotated[int, Field(ge=1, le=2)] = 1
     """With 2, the first convolution strides and takes the place of the first pooling."""
-    downsampling: Annotated[Literal["pool", "stride"], AnyCase] = "pool"
-    """The ResNet pools, or strides and has its last stage at half the height, which costs far less."""
     channels: Annotated[tuple[Positive, Positive, Positive, Positive], Listed] = (128, 256, 512, 512)
     """Channels of the four ResNet stages."""
     blocks: Annotated[tuple[Count, Count, Count, Count], Listed] = (1, 2, 5, 3)

@@ -12,7 +12,7 @@ class ConvNorm(nn.Sequential):
         self,
         inputs: int,
         outputs: int,
-        kernel: Pair = 3,
+        kernel: int = 3,
         stride: Pair = 1,
         padding: Pair = 1,
         relu: bool = True,

@@ -60,7 +60,9 @@ def _line(rng: Random, settings: Text, language: Language) -> str:
         words.insert(
             rng.randint(1, len(words)), rng.choice(("a", "a", "I", "&", "-", _value(rng), _value(rng)))
         )
-    return " ".join(words)[:LONGEST_LINE] + rng.choice(("", "", "."))
+    if rng.random() < 0.5:  # names and new sentences
+        words = [word[0].upper() + word[1:] if rng.random() < 0.2 else word for word in words]
+    return " ".join(words)[:LONGEST_LINE].rstrip() + rng.choice(("", "", "."))
 
 
 def _digits(rng: Random, count: int) -> str:

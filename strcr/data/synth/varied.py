@@ -74,7 +74,7 @@ FIELDS = Domain(
 )
 LINES = replace(
     FIELDS,
-    text=replace(FIELDS.text, form="line", upper=0.15, title=0.15),
+    text=replace(FIELDS.text, form="line", upper=0.12, title=0.12, punctuation=0.16, random_letters=0.02),
     faces=Faces(sans=0.42, serif=0.3, script=0.01, display=0.0, mono=0.17, hand=0.1),
     layout=replace(FIELDS.layout, dots=0.08, worn=0.2),
     geometry=replace(FIELDS.geometry, stretch=(0.8, 1.15)),
@@ -142,7 +142,7 @@ OLD_PRINT = replace(
 BLANKS = replace(
     SIGNS,
     text=Text(form="blank"),
-    layout=Layout(sign_edge=0.3, line_above=0.05, line_below=0.05, adjacent_word=0.0),
+    layout=Layout(sign_edge=0.3, line_above=0.0, line_below=0.0, adjacent_word=0.0),
     paint=replace(
         HARSH.paint, photo=0.4, texture=0.2, background_strength=(0.1, 1.5), stripes=0.1, scratches=0.15
     ),
@@ -152,14 +152,14 @@ VARIED = Domain(
     "synthetic",
     text=SIGNS.text,
     parts=(
-        (0.635, SIGNS),
+        (0.62, SIGNS),
         (0.035, PHRASES),
         (0.11, FIELDS),
-        (0.025, LINES),
+        (0.04, LINES),
         (0.075, CODES),
-        (0.045, PLATES),
+        (0.05, PLATES),
         (0.06, OLD_PRINT),
-        (0.015, BLANKS),
+        (0.01, BLANKS),
     ),
 )
 

@@ -13,11 +13,17 @@ from strcr.model.trba.decoder import Decoder
 from strcr.model.trba.rectifier import Rectifier, build_rectifier
 from strcr.model.trba.sequence import BiLSTM
 
-STRETCHED_WIDTHS = {"width_step": 16, "least_width": 16, "stretch_slope": 0.75, "stretch_offset": 1}
+WITH_KEEP_SHAPE = {
+    "width_step": 16,
+    "least_width": 16,
+    "stretch_slope": 0.9,
+    "stretch_offset": 0.8,
+    "line_band_deviations": 3.4,  # in place of band_deviations, which would cut commas and tails off a line
+}
 
 
 class TRBA(Network):
-    CONSTANTS = Network.CONSTANTS | ink.CONSTANTS | STRETCHED_WIDTHS
+    CONSTANTS = Network.CONSTANTS | ink.CONSTANTS | WITH_KEEP_SHAPE
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__(architecture)
