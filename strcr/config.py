@@ -13,6 +13,7 @@ from pydantic import BeforeValidator, ConfigDict, Field
 from pydantic.dataclasses import dataclass
 
 from strcr.errors import StrcrError
+from strcr.methods import CTC_NETWORKS, CTC_SETTINGS, METHODS, TUNED, method_of
 
 Size = tuple[int, int]  # of a crop as the model takes it: height, width
 
@@ -23,6 +24,9 @@ PPOCR_NAME = "ppocr"  # names PP-OCRv6 small with its published weights
 ASCII = " " + string.digits + string.ascii_letters + string.punctuation
 JOINERS = "\u200c\u200d"  # invisible, but part of the spelling of Persian and Indic words
 READING_ONLY = ("turn_tall", "turn_over")  # settings that change no weight
+# What a fixed teacher leaves unused: it has no view or moving average, and its readings are plain labels.
+TARGET_ONLY = ("target_augment", "ema_decay", "second_looks", "temperature", "projection")
+METHOD_MEANING = f"A named group of settings, which those beside it override: {', '.join(METHODS)}."
 LONGEST_SHOWN = 200  # characters of a charset
 MOST_CHANGED = (
     *("data", "start_from", "charset", "max_length", "image_size", "steps", "seed"),
@@ -72,7 +76,7 @@ class Architecture:
     """The network. Stored inside every model file."""
 
     network: Annotated[str, AnyCase] = "trba"
-    """The kind of recognizer."""
+    """The kind of recognizer: `trba`, `crnn`, `vit` or `ppocr`. It brings the settings that it needs."""
     charset: Annotated[str, Field(min_length=1, max_length=50_000)] = ASCII
     """Characters that the model can read."""
     max_length: Annotated[int, Field(gt=0, le=200)] = 25
@@ -240,6 +244,8 @@ class Execution:
     """The data folder, whose content identifies the run. Without one, the data is simulated."""
     start_from: Location = None
     """A run, a model file, `ppocr` or `pretrained`. It supplies the network, and replaces the warm start."""
+    teacher: Location = None
+    """A fixed model whose readings are the pseudo-labels, named like `start_from`; or `start`, the run's."""
     fonts: Location = None
     """A font file, or a folder of them, to render words with in place of the built-in faces."""
     words: Location = None
@@ -265,6 +271,8 @@ class Config(Execution, Consistency, Recipe, Architecture):
     """All settings under one flat set of names."""
 
     inherited: tuple[str, ...] = ()  # not a setting: those that `start_from` has yet to supply
+    # Not a setting: the numbers that a `method` may have turned off, for the next method to get back.
+    before_method: tuple[tuple[str, float], ...] = dataclasses.field(default=(), compare=False)
 
     @pydantic.model_validator(mode="after")
     def _check_together(self) -> Self:
@@ -278,15 +286,43 @@ class Config(Execution, Consistency, Recipe, Architecture):
 
     def replace(self, /, **settings: Any) -> "Config":
         """A copy with other settings, which may be given as text."""
-        check_names("setting", settings, self.settings())
+        check_names("setting", settings, [*self.settings(), "method"])
         if not isinstance(settings.get("charset", ""), str):  # papermill has dropped any leading zero by now
             raise StrcrError("Give charset as text. With papermill, write -p settings charset=0123456789.")
         supplied = (*_names(Architecture), "warm_steps") if settings.get("start_from") else self.inherited
         inherited = tuple(name for name in supplied if name not in settings)
+        method = str(settings.pop("method", None) or "").strip().lower().replace("-", "_").replace(" ", "_")
+        tuned = {name: getattr(self, name) for name in TUNED if method} | dict(self.before_method)
+        before_method = tuple((name, value) for name, value in tuned.items() if name not in settings)
+        changed = self.settings() | self._implied(method, settings.get("network")) | settings
         try:
-            return Config(**self.settings() | settings, inherited=inherited)
+            return Config(**changed, inherited=inherited, before_method=before_method)
         except pydantic.ValidationError as error:
             raise StrcrError(explain("setting", error)) from None
+
+    def _implied(self, method: str, network: object) -> dict[str, Any]:
+        """The settings that naming a method or a network brings. What the network needs comes first."""
+        implied: dict[str, Any] = {}
+        if method:
+            check_names("method", [method], METHODS)
+            implied = dict(self.before_method) | METHODS[method]
+        if not network:
+            return implied | CTC_SETTINGS if method and self.consistency_loss == "ctc" else implied
+        if _fold_case(network) in CTC_NETWORKS:
+            implied |= CTC_SETTINGS
+        if self.start_from == BASE and _fold_case(network) != "trba":  # a warm start takes the TRBA's place
+            implied |= {"start_from": None, "warm_steps": self.warm_steps or self.steps}
+        return implied
+
+    @property
+    def method(self) -> str | None:
+        """The method that the settings amount to, if any."""
+        return method_of(self.settings())
+
+    @property
+    def is_taught(self) -> bool:
+        """Whether pseudo-labels come from a fixed teacher, and not from a target model."""
+        return self.consistency and self.teacher is not None
 
     def settings(self) -> dict[str, Any]:
         return {name: getattr(self, name) for group in _GROUPS for name in _names(group)}
@@ -331,6 +367,8 @@ class Config(Execution, Consistency, Recipe, Architecture):
         ignored = {*_names(Execution), "rendered_words", "simulated_words"}  # the counts show in the data
         if not self.consistency:
             ignored.update(_names(Consistency))
+        if self.is_taught:
+            ignored.update(TARGET_ONLY)
         if not self.warm_steps:
             ignored.update(
                 name for name in _names(Recipe) if name.startswith("warm_") and name != "warm_steps"
@@ -341,12 +379,14 @@ class Config(Execution, Consistency, Recipe, Architecture):
     def groups() -> dict[str, dict[str, str]]:
         """Under each group's heading, what its settings do."""
         schemas = [pydantic.TypeAdapter(group).json_schema() for group in _GROUPS]
-        return {
+        groups = {
             schema["description"]: {
                 name: field["description"] for name, field in schema["properties"].items()
             }
             for schema in schemas
         }
+        groups[str(Recipe.__doc__)] = {"method": METHOD_MEANING} | groups[str(Recipe.__doc__)]
+        return groups
 
     @staticmethod
     def meanings() -> dict[str, str]:

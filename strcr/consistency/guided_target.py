@@ -32,6 +32,8 @@ LOOKS: dict[str, Callable[[Tensor], Tensor]] = {
 
 
 class GuidedTarget(TargetModel):
+    IS_GUIDED = True
+
     def __init__(self, online: Network, config: Config) -> None:
         super().__init__(online, config.ema_decay)
         self._hints, self._config = online.description.hints, config

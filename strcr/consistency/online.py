@@ -12,12 +12,13 @@ from strcr.model.network import Network
 
 
 class Views(NamedTuple):
-    """One step's augmented crops."""
+    """One step's augmented crops. A run may have no labeled ones, or no unlabeled ones."""
 
-    labeled: Tensor
-    tokens: Tensor  # [N, T]: their labels
-    for_target: Tensor  # the unlabeled crops, weakly augmented
-    for_online: Tensor  # the same crops, strongly augmented
+    labeled: Tensor | None
+    tokens: Tensor | None  # [N, T]: their labels
+    for_target: Tensor | None = None  # the unlabeled crops, weakly augmented
+    for_online: Tensor | None = None  # the same crops, strongly augmented
+    taught: PseudoLabels | None = None  # their readings by a fixed teacher, in the place of `for_target`
 
 
 class Branch(NamedTuple):
@@ -30,8 +31,13 @@ class Branch(NamedTuple):
     steps: Tensor  # [N, T]: true for those that count
 
 
-# Gives both branches, and the pseudo-labels of the crops in the second.
-OnlinePass = Callable[[Network, Views, PseudoLabels, Config], tuple[Branch, Branch, PseudoLabels]]
+class Branches(NamedTuple):
+    labeled: Branch | None
+    unlabeled: Branch | None
+    pseudo: PseudoLabels | None  # of the crops in `unlabeled`
+
+
+OnlinePass = Callable[[Network, Views, PseudoLabels | None, Config], Branches]
 
 
 def follow_labels(online: Network, crops: Tensor, tokens: Tensor) -> Branch:
@@ -40,12 +46,14 @@ def follow_labels(online: Network, crops: Tensor, tokens: Tensor) -> Branch:
     return Branch(columns, online.classify(states), glimpses, tokens, steps)
 
 
-def follow_both(
-    online: Network, views: Views, pseudo: PseudoLabels, config: Config
-) -> tuple[Branch, Branch, PseudoLabels]:
+def follow_both(online: Network, views: Views, pseudo: PseudoLabels | None, config: Config) -> Branches:
     """As in the paper: each branch is a batch of its own, and only the unlabeled one is projected."""
-    labeled = follow_labels(online, views.labeled, views.tokens)
-    return labeled, follow_pseudo_labels(online, views.for_online, pseudo, config), pseudo
+    labeled = unlabeled = None
+    if views.labeled is not None and views.tokens is not None:
+        labeled = follow_labels(online, views.labeled, views.tokens)
+    if views.for_online is not None and pseudo:
+        unlabeled = follow_pseudo_labels(online, views.for_online, pseudo, config)
+    return Branches(labeled, unlabeled, pseudo)
 
 
 def follow_pseudo_labels(online: Network, crops: Tensor, pseudo: PseudoLabels, config: Config) -> Branch:

@@ -5,14 +5,19 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
-from strcr.charset import END, FIRST_CHARACTER
+from strcr.charset import END, FIRST_CHARACTER, PAD
 from strcr.model.network import Network, Reading
+
+CERTAIN = 1e4  # a logit of probability 1, however it is sharpened
 
 
 class TargetModel:
     """A moving average of the online model, in fp32: in bf16 it would not move at 0.999."""
+
+    IS_GUIDED = False  # whether anything but the model has a say in its readings
 
     def __init__(self, online: Network, decay: float) -> None:
         self.model = copy.deepcopy(online).eval().requires_grad_(False)
@@ -52,3 +57,9 @@ def confidence_filter(reading: Reading, threshold: float) -> PseudoLabels:
     return PseudoLabels(
         reading.logits, reading.tokens, reading.steps, kept, kept.float().mean(), reading.turned
     )
+
+
+def taught_labels(tokens: Tensor, classes: int, kept_share: float) -> PseudoLabels:
+    """From a fixed teacher's readings [N, T], which the filter has passed before training."""
+    logits = CERTAIN * functional.one_hot(tokens, classes).float()
+    return PseudoLabels(logits, tokens, tokens != PAD, tokens[:, 0] != PAD, logits.new_full((), kept_share))

@@ -94,6 +94,11 @@ class Data:
     def unlabeled(self) -> CropSet:
         return self._prepare("unlabeled")
 
+    @property
+    def unlabeled_source(self) -> RenderedSet | StoredSet:
+        """The unlabeled crops as they came, for a teacher of any input size. Test crops are still there."""
+        return self._sources["unlabeled"]
+
     @cached_property
     def validation(self) -> CropSet | None:
         return self._prepare("validation") if "validation" in self._sources else None

@@ -20,7 +20,7 @@ from strcr.model.network import Network
 from strcr.storage import atomic_write, check_format
 
 MODEL = "model.safetensors"  # its name in a run's folder
-MODEL_FORMAT = 4  # earlier ones lack some settings, whose defaults apply: their network is TRBA
+MODEL_FORMAT = 5  # earlier ones lack some settings, whose defaults apply; before 4, the network is TRBA
 # What every model and checkpoint was trained with before format 4, which stores its own. Never edit these.
 CONSTANTS_BEFORE_FORMAT_4 = {
     "faintest": 4,

@@ -7,11 +7,13 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from strcr.config import Architecture, check_names
+from strcr.model.crnn import CRNN
 from strcr.model.network import Network
 from strcr.model.ppocr import PPOCR
 from strcr.model.trba import TRBA
+from strcr.model.vit import ViT
 
-NETWORKS: dict[str, type[Network]] = {"trba": TRBA, "ppocr": PPOCR}
+NETWORKS: dict[str, type[Network]] = {"trba": TRBA, "crnn": CRNN, "vit": ViT, "ppocr": PPOCR}
 
 
 def new_network(architecture: Architecture, seed: int = 0, kaiming: bool = False) -> Network:

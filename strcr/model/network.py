@@ -116,6 +116,13 @@ class Network(nn.Module, ABC):
     def widths(self) -> Widths:
         return Widths(*(int(self.constants[name]) for name in Widths._fields))
 
+    def padded(self, crops: Tensor) -> Tensor:
+        """With `keep_shape`, training crops get the padding that crops come with in reading."""
+        if not self.architecture.keep_shape:
+            return crops
+        padding = self.widths.padding(crops.shape[3])
+        return nn.functional.pad(crops, (0, padding), value=self.widths.padding_grey)
+
     @abstractmethod
     def encode(self, crops: Tensor) -> Tensor:
         """The crops as columns of features: [N, columns, width]."""

@@ -13,39 +13,57 @@ from strcr.charset import Charset
 from strcr.config import Config
 from strcr.data.batches import Batch, Pool
 from strcr.data.cache import CachedSet
-from strcr.data.crops import Indices, Pixels
+from strcr.data.crops import CropSet, Indices, Pixels
 from strcr.data.folder import Data
 from strcr.data.shaped_batches import ShapedPool
 from strcr.errors import StrcrError
 from strcr.hardware import Hardware
 from strcr.training.ranks import Ranks
+from strcr.training.teacher import Taught
 
 UPLOAD_CROPS = 8192
 SHARE_BESIDE_FEW_LABELS = 0.75
+TAUGHT = "pseudo-labeled"  # the role of the unlabeled crops that a fixed teacher has read
 
 
 def open_pools(config: Config, data: Data) -> list[Pool]:
+    """All but a fixed teacher's, which `open_taught_pool` gives."""
     charset, size = Charset(config.charset, config.max_length), config.image_size
     kind, pools = ShapedPool if config.keep_shape else Pool, list[Pool]()
     if data.trains_on_labels or not config.consistency:
         pools.append(kind(data.labeled, "labeled", charset, config.seed, size=size))
     if data.rendered:
         pools.append(kind(data.rendered, "rendered", charset, config.seed, size=size))
-    if config.consistency:
+    if config.consistency and not config.is_taught:
         pools.append(kind(data.unlabeled, "unlabeled", None, config.seed, config.unlabeled_share, size))
     return pools
 
 
+def open_taught_pool(config: Config, data: Data, taught: Taught) -> Pool:
+    kind, size = ShapedPool if config.keep_shape else Pool, config.image_size
+    if taught.lessons:
+        crops: CropSet = taught.crops(data)
+        if not config.keep_shape and len(crops) <= config.cache_crops:
+            crops = CachedSet(crops, f"{TAUGHT} crops", size)
+        return kind(crops, TAUGHT, Charset(config.charset, config.max_length), config.seed, size=size)
+    # The steps go on, with every crop dropped.
+    return kind(data.unlabeled, "unlabeled", None, config.seed, config.unlabeled_share, size)
+
+
 def batch_sizes(config: Config, pools: Sequence[Pool], ranks: Ranks) -> dict[str, int]:
     """Crops a step from each pool, over all ranks."""
-    sizes = {"labeled": config.labeled_batch, "unlabeled": config.unlabeled_batch}
+    sizes = {
+        "labeled": config.labeled_batch,
+        "unlabeled": config.unlabeled_batch,
+        TAUGHT: config.unlabeled_batch,
+    }
     if any(pool.role == "rendered" for pool in pools):
         share = config.rendered_share or SHARE_BESIDE_FEW_LABELS
         rendered = min(max(round(share * config.labeled_batch), 1), config.labeled_batch - 1)
         sizes |= {"rendered": rendered, "labeled": config.labeled_batch - rendered}
     for pool in pools:
         if sizes[pool.role] < ranks.count:
-            setting = "unlabeled_batch" if pool.role == "unlabeled" else "labeled_batch"
+            setting = "unlabeled_batch" if pool.role in ("unlabeled", TAUGHT) else "labeled_batch"
             raise StrcrError(
                 f"{sizes[pool.role]} {pool.role} crops a step cannot be shared by {ranks.count} processes. "
                 f"Raise {setting}."
@@ -62,7 +80,7 @@ def feed(
     with contextlib.ExitStack() as stack:
         streams = {}
         for pool in pools:
-            first = first_step + (pool.role != "unlabeled") * warmed
+            first = first_step + (pool.role in ("labeled", "rendered")) * warmed
             gather = None
             if hardware.device.type == "cuda" and isinstance(pool.crops, CachedSet):
                 gather = DeviceCache(pool.crops.images, hardware)

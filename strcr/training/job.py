@@ -7,7 +7,7 @@ import logging
 from collections.abc import Callable
 from pathlib import Path
 
-from strcr.config import PRETRAINED, READING_ONLY, Config
+from strcr.config import BASE, PRETRAINED, READING_ONLY, Config
 from strcr.convert.loading import load_model
 from strcr.data.batches import describe_skips
 from strcr.data.folder import Data
@@ -16,12 +16,13 @@ from strcr.evaluation.recognizer import Recognizer
 from strcr.evaluation.scoring import evaluate
 from strcr.hardware import Hardware
 from strcr.hints import Hints, compile_own_hints
+from strcr.methods import START_MODEL
 from strcr.model.file import MODEL, save_model
 from strcr.model.network import Network
 from strcr.model.transfer import carry_over
 from strcr.storage import atomic_write, digest, locked, runs_folder
 from strcr.training.failures import explained
-from strcr.training.feed import batch_sizes, open_pools
+from strcr.training.feed import batch_sizes, open_pools, open_taught_pool
 from strcr.training.learner import Learner
 from strcr.training.loop import Loop
 from strcr.training.probe import probe, same_code
@@ -34,16 +35,23 @@ from strcr.training.run import (
     Run,
     library_versions,
 )
-from strcr.training.start import weights_fingerprint
+from strcr.training.start import Loader, weights_fingerprint
+from strcr.training.teacher import Teacher
 
 log = logging.getLogger(__name__)
 
 
 class Job:
     def __init__(
-        self, config: Config, data: Data, folder: Path | None = None, is_warm_start: bool = False
+        self,
+        config: Config,
+        data: Data,
+        folder: Path | None = None,
+        is_warm_start: bool = False,
+        load: Loader = load_model,
     ) -> None:
         self.config, self.data, self.is_warm_start = config, data, is_warm_start
+        self._load = load
         self.kind = "consistency" if config.consistency else "supervised"
         # A bad hint should fail at once.
         compile_own_hints(Hints.of(config), config.charset, config.max_length)
@@ -55,12 +63,14 @@ class Job:
         if stored and _outlives_start(stored, config.start_from):
             self.fingerprints["start"] = stored.manifest["data"]["start"]
         elif config.start_from:
-            model = load_model(config.start_from)
+            model = load(config.start_from)
             self.fingerprints["start"] = weights_fingerprint(model)
             self.start = carry_over(model, config.architecture)
             new = "".join(c for c in config.charset if c not in model.architecture.charset)
             if new and not (is_warm_start or stored):
                 log.warning("The start model has to learn %d new characters: %r", len(new), new[:100])
+        if config.is_taught:
+            self.fingerprints["teacher"] = self._teacher_fingerprint(stored)
         if config.lexicon:
             self.fingerprints["lexicon"] = digest(Hints.of(config).lexicon)
         # Defaults are left out, so that a setting added later does not rename the runs of today.
@@ -86,12 +96,21 @@ class Job:
             for pool in pools:
                 if pool.skipped and ranks.leads and not self.is_warm_start:
                     log.warning("Skipping %s crops: %s.", pool.role, describe_skips(pool.skipped))
-            start = self.start
-            if (warm := config.warm_start()) and not ranks.lead((run.folder / CHECKPOINT).exists):
-                warmed = Job(warm, self.data, is_warm_start=True).fit(hardware, ranks, on_log, "warm start")
+            start, teacher, taught = self.start, _named_teacher(config), None
+            is_new = not ranks.lead((run.folder / CHECKPOINT).exists)
+            if (warm := config.warm_start()) and (is_new or teacher == START_MODEL):
+                warm_job = Job(warm, self.data, is_warm_start=True, load=self._load)
+                warmed = warm_job.fit(hardware, ranks, on_log, "warm start")
                 start = ranks.lead(lambda: load_model(warmed))
+                teacher = str(warmed.folder) if teacher == START_MODEL else teacher
+            if teacher:
+                taught = ranks.lead(lambda: Teacher(teacher, self._load).teach(config, self.data, hardware))
+                pools.append(open_taught_pool(config, self.data, taught))
             with explained(config, run, self.is_warm_start):
-                loop = Loop(run, Learner(config, hardware, start, ranks), pools, self.data.validation)
+                learner = Learner(config, hardware, start, ranks, taught.kept_share if taught else 1)
+                loop = Loop(run, learner, pools, self.data.validation)
+                if taught:
+                    loop.count_dropped(taught.dropped)
                 if self.start and not self.is_warm_start:
                     loop.consider(self.start)
                 loop.train(f"{title} (simulated data)" if self.data.simulated else title, on_log)
@@ -107,6 +126,17 @@ class Job:
                 recognizer = Recognizer.load(run, config.device, config.precision)
                 run.save_results(evaluate(recognizer, tests, config.protocol), fingerprints)
                 _ = run.results  # read under the lock: a later call may score it on other test sets
+
+    def _teacher_fingerprint(self, stored: Run | None) -> str:
+        config, teacher = self.config, _named_teacher(self.config)
+        if teacher == START_MODEL:  # the settings name the warm start, and these decide how it reads
+            return digest([START_MODEL, *(getattr(config, name) for name in READING_ONLY)])
+        assert teacher
+        # A finished run outlives a teacher that was deleted, or that an upgrade has replaced.
+        is_own = stored and stored.finished and _named_teacher(stored.config) == teacher
+        if stored and is_own and (teacher in (BASE, PRETRAINED) or not Path(teacher).expanduser().exists()):
+            return str(stored.manifest["data"]["teacher"])
+        return Teacher(teacher, self._load).fingerprint
 
     def _in_workspace(self) -> Run:
         """Runs of one identity are numbered by their code, so that undoing an edit finds the earlier one."""
@@ -177,6 +207,20 @@ class Job:
             return bool(is_alike and run.metrics and run.summary and load_model(run))
         except StrcrError:  # a damaged run, or one of a later release, is not this one's concern
             return False
+
+
+def _named_teacher(config: Config) -> str | None:
+    """`START_MODEL` only where that is the warm start."""
+    if not config.is_taught:
+        return None
+    if config.teacher != START_MODEL or config.warm_steps:
+        return config.teacher
+    if not config.start_from:
+        raise StrcrError(
+            "teacher=start, as in method=noisy_student, needs a trained model to start from. "
+            "Set start_from or warm_steps, or name another teacher."
+        )
+    return config.start_from
 
 
 def _outlives_start(run: Run, start_from: str | None) -> bool:

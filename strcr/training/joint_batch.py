@@ -8,17 +8,17 @@ from torch.nn import functional
 
 from strcr.charset import PAD
 from strcr.config import Config
-from strcr.consistency.online import Branch, Views, tokens_to_feed
+from strcr.consistency.online import Branch, Branches, Views, follow_both, tokens_to_feed
 from strcr.consistency.target import PseudoLabels
 from strcr.model.network import Network
 
 BATCH_SIZES = 12  # convolution kernels are prepared anew for each size
 
 
-def follow_jointly(
-    online: Network, views: Views, pseudo: PseudoLabels, config: Config
-) -> tuple[Branch, Branch, PseudoLabels]:
+def follow_jointly(online: Network, views: Views, pseudo: PseudoLabels | None, config: Config) -> Branches:
     """Dropped crops are masked, so that shapes are fixed."""
+    if views.labeled is None or views.tokens is None or views.for_online is None or not pseudo:
+        return follow_both(online, views, pseudo, config)
     count, labeled_steps = len(views.labeled), views.tokens != PAD
     columns = online.encode(torch.cat([views.labeled, views.for_online]))
     tokens = _joined(views.tokens, tokens_to_feed(online, columns[count:], pseudo, config))
@@ -28,7 +28,7 @@ def follow_jointly(
         own = rows, slice(tokens.shape[1])
         return Branch(columns[rows], online.classify(states[own], project), glimpses[own], tokens, steps)
 
-    return (
+    return Branches(
         branch(slice(count), views.tokens, labeled_steps, project=False),
         branch(slice(count, None), pseudo.tokens, pseudo.steps & pseudo.kept[:, None], config.projection),
         pseudo,
@@ -36,9 +36,11 @@ def follow_jointly(
 
 
 def follow_kept_jointly(
-    online: Network, views: Views, pseudo: PseudoLabels, config: Config
-) -> tuple[Branch, Branch, PseudoLabels]:
+    online: Network, views: Views, pseudo: PseudoLabels | None, config: Config
+) -> Branches:
     """Dropped crops are skipped, but for those that fill the batch up to one of a few sizes."""
+    if views.labeled is None or views.for_online is None or not pseudo:
+        return follow_both(online, views, pseudo, config)
     multiple = max(len(pseudo.kept) // BATCH_SIZES, 1)
     count = max(math.ceil(int(pseudo.kept.sum()) / multiple), 1) * multiple
     rows = pseudo.kept.argsort(descending=True, stable=True)[:count]

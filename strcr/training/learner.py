@@ -6,21 +6,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from strcr.augment.policies import Draws, apply_draws, draw
 from strcr.charset import PAD
 from strcr.config import Config
 from strcr.consistency.guided_target import GuidedTarget
-from strcr.consistency.objective import objective, supervised_objective, unlabeled_objective
+from strcr.consistency.objective import objective
 from strcr.consistency.online import OnlinePass, Views, follow_both
-from strcr.consistency.target import TargetModel
+from strcr.consistency.target import TargetModel, taught_labels
 from strcr.data.batches import Batch
 from strcr.errors import StrcrError
 from strcr.fast import accelerate
 from strcr.fast.graphs import compile_backbone, recorded
 from strcr.hardware import Hardware
 from strcr.hints import Hints
+from strcr.methods import CTC_SETTINGS
 from strcr.model.file import CONSTANTS_BEFORE_FORMAT_4
 from strcr.model.kinds import new_network
 from strcr.model.network import Network
@@ -43,42 +45,67 @@ class ViewSource(NamedTuple):
     draws: Draws
 
 
+def view_policies(config: Config) -> dict[str, str]:
+    """The augmentation of each of the `Views` that a run can have."""
+    policies: dict[str, str] = {"labeled": config.labeled_augment}
+    if config.consistency and not config.is_taught:
+        policies["for_target"] = config.target_augment
+    if config.consistency:
+        policies["for_online"] = config.online_augment
+    return policies
+
+
 class Loss(nn.Module):
     """From stored crops to the loss. As one module of tensors, it can be recorded and put under DDP."""
 
     def __init__(
-        self, online: Network, target: TargetModel | None, config: Config, hardware: Hardware
+        self,
+        online: Network,
+        target: TargetModel | None,
+        config: Config,
+        hardware: Hardware,
+        kept_share: float = 1,
     ) -> None:
         super().__init__()
         self.online, self.target, self.config, self.hardware = online, target, config, hardware
-        self.policies = (config.labeled_augment, config.target_augment, config.online_augment)
+        self.policies, self.kept_share = view_policies(config), kept_share
         joint = follow_jointly if hardware.fixed_shapes else follow_kept_jointly
         self.online_pass: OnlinePass = joint if config.joint_batch else follow_both
 
-    def forward(self, tokens: Tensor | None, *sources: ViewSource) -> dict[str, Tensor]:
-        """Without tokens, there is no labeled view."""
-        views = [
-            apply_draws(policy, images.permute(0, 3, 1, 2), aspects, draws, self.hardware.fixed_shapes)
-            for policy, (images, aspects, draws) in zip(
-                self.policies[tokens is None :], sources, strict=False
+    def forward(self, sources: dict[str, ViewSource], texts: dict[str, Tensor]) -> dict[str, Tensor]:
+        """Both are keyed by the name of a view. `texts` has tokens: labels, and a teacher's readings."""
+        crops = {
+            name: apply_draws(
+                self.policies[name], images.permute(0, 3, 1, 2), aspects, draws, self.hardware.fixed_shapes
             )
-        ]
-        if tokens is None:
-            assert self.target
-            terms = unlabeled_objective(self.online, self.target, views[0], views[1], self.config)
-        elif self.target:
-            given = Views(views[0], tokens.long(), views[1], views[2])
-            terms = objective(self.online, self.target, given, self.config, self.online_pass)
-        else:
-            terms = supervised_objective(self.online, views[0], tokens.long(), self.config)
+            for name, (images, aspects, draws) in sources.items()
+        }
+        terms = self.terms(crops, {name: tokens.long() for name, tokens in texts.items()})
         return {name: term if name == "loss" else term.detach() for name, term in terms.items()}
+
+    def terms(self, crops: dict[str, Tensor], texts: dict[str, Tensor]) -> dict[str, Tensor]:
+        views = Views(
+            crops.get("labeled"), texts.get("labeled"), crops.get("for_target"), crops.get("for_online")
+        )
+        if self.config.is_taught:
+            taught = taught_labels(texts["for_online"], len(self.online.charset), self.kept_share)
+            views = views._replace(taught=taught)
+        return objective(self.online, self.target, views, self.config, self.online_pass)
 
 
 class Learner:
     def __init__(
-        self, config: Config, hardware: Hardware, start: Network | None = None, ranks: Ranks | None = None
+        self,
+        config: Config,
+        hardware: Hardware,
+        start: Network | None = None,
+        ranks: Ranks | None = None,
+        kept_share: float = 1,
     ) -> None:
+        """With a fixed teacher, `kept_share` is the confident ratio: batches hold only the kept crops."""
+        config = config.replace(projection=False, second_looks=()) if config.is_taught else config
         self.config, self.hardware, self.ranks = config, hardware, ranks or Ranks()
+        self._kept_share = kept_share
         start = start or new_network(config.architecture, config.seed, config.initialisation == "kaiming")
         _refuse_unfit_method(start, config)
         self.online = accelerate(start, hardware).train()
@@ -88,7 +115,7 @@ class Learner:
         unused = () if config.consistency and config.projection else groups.projection
         for weight in itertools.chain(unused, *groups.stages[: config.frozen_stages]):
             weight.requires_grad_(False)
-        self.target = self._target() if config.consistency else None
+        self.target = self._target() if config.consistency and not config.is_taught else None
         self._optimizers = build_optimizers(self.online, config, hardware.dtype)
         self._weights = list(self.online.parameters())
         self._start_weights = [weight.detach().clone() for weight in self._weights if config.start_share]
@@ -143,27 +170,30 @@ class Learner:
     def inputs(self, step: int, labeled: Batch | None, unlabeled: Batch | None) -> tuple[Any, ...]:
         """The arguments of `Loss`, on the device."""
         config, upload = self.config, self.hardware.upload
-        branches = [(labeled, [config.labeled_augment])] if labeled else []
-        if unlabeled:
-            branches.append((unlabeled, [config.target_augment, config.online_augment]))
-        sources: list[ViewSource] = []
-        for batch, policies in branches:
-            images, aspects = upload(batch.images), upload(batch.aspects)
-            for policy in policies:
-                # Each view has its own draws, so a supervised twin sees the very same labeled views.
-                seed = [config.seed, 2, len(sources), config.warm_steps + step, self.ranks.rank]
-                draws = draw(policy, len(images), np.random.default_rng(seed))
-                sources.append(ViewSource(images, aspects, Draws(*map(upload, draws))))
-        if not labeled:
-            return None, *sources
-        longest = None if self.hardware.fixed_shapes else (labeled.tokens != PAD).sum(1).max()
-        return upload(labeled.tokens[:, :longest]), *sources
+        sources, texts, uploaded = dict[str, ViewSource](), dict[str, Tensor](), dict[int, Tensor]()
+        for name, policy in view_policies(config).items():
+            if not (batch := labeled if name == "labeled" else unlabeled):
+                continue
+            # Each view has its own draws, so a supervised twin sees the very same labeled views.
+            seed = [config.seed, 2, len(sources), config.warm_steps + step, self.ranks.rank]
+            draws = draw(policy, len(batch.images), np.random.default_rng(seed))
+            if id(batch) not in uploaded:
+                uploaded[id(batch)] = upload(batch.images)
+            sources[name] = ViewSource(uploaded[id(batch)], upload(batch.aspects), Draws(*map(upload, draws)))
+            if name == "labeled" or config.is_taught:
+                texts[name] = upload(self._trimmed(batch.tokens))
+        return sources, texts
+
+    def _trimmed(self, tokens: NDArray[np.int32]) -> NDArray[np.int32]:
+        if not tokens.shape[1]:  # of a teacher that kept nothing
+            return np.full((len(tokens), 1), PAD, np.int32)
+        return tokens if self.hardware.fixed_shapes else tokens[:, : (tokens != PAD).sum(1).max()]
 
     def _prepare_loss(self, inputs: tuple[Any, ...]) -> nn.Module:
         config, device = self.config, self.hardware.device
         if config.alignment_form == "scatter":  # it grows with the square of the batch, which ranks share
             config = config.replace(alignment_weight=config.alignment_weight * self.ranks.count**2)
-        loss: nn.Module = Loss(self.online, self.target, config, self.hardware)
+        loss: nn.Module = Loss(self.online, self.target, config, self.hardware, self._kept_share)
         if self._should_compile():
             for model in self.models.values():
                 compile_backbone(model)
@@ -179,7 +209,7 @@ class Learner:
     def _can_record(self, inputs: tuple[Any, ...]) -> bool:
         """Not with batches of changing width, or where hints or CTC look at results on the host."""
         varies = self.config.keep_shape or self.online.IS_CTC or isinstance(self.target, GuidedTarget)
-        return self.hardware.fixed_shapes and inputs[0] is not None and not varies
+        return self.hardware.fixed_shapes and "labeled" in inputs[0] and not varies
 
     def _should_compile(self) -> bool:
         wanted = {"compiled": True, "auto": self.config.steps >= COMPILE_FROM}.get(self.config.launch, False)
@@ -212,11 +242,10 @@ def _refuse_unfit_method(network: Network, config: Config) -> None:
         return
     if config.second_looks and not network.IS_CTC:
         raise StrcrError(f"second_looks is for CTC networks, and network={config.network} is not one.")
-    # A CTC network has no steps that match the target's, for KL or for alignment to compare.
-    if network.IS_CTC and (config.consistency_loss != "ctc" or config.alignment_weight or config.joint_batch):
+    if network.IS_CTC and any(getattr(config, name) != value for name, value in CTC_SETTINGS.items()):
         raise StrcrError(
             f"network={config.network} needs consistency_loss=ctc, alignment_weight=0 and joint_batch=false. "
-            "Preset adapt sets them."
+            "Naming the network sets them, and so does preset adapt."
         )
     if config.consistency_loss == "ctc" and not network.IS_CTC:
         raise StrcrError(

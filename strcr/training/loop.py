@@ -9,7 +9,7 @@ import pickle
 import time
 import zipfile
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
@@ -17,7 +17,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from strcr.consistency.target import TargetModel
 from strcr.data.batches import Pool
 from strcr.data.crops import CropSet
 from strcr.data.leaks import left_out
@@ -26,7 +25,7 @@ from strcr.model.file import MODEL, save_model
 from strcr.model.network import Network
 from strcr.progress import progress_bar
 from strcr.storage import atomic_write, check_format, write_json
-from strcr.training.feed import feed
+from strcr.training.feed import TAUGHT, feed
 from strcr.training.interrupts import held_interrupts
 from strcr.training.learner import Diverged, Learner
 from strcr.training.optimizers import learning_rate
@@ -72,6 +71,10 @@ class Loop:
             start.hints = self.learner.online.hints
             self._validate(start)
 
+    def count_dropped(self, dropped: Mapping[str, int]) -> None:
+        """The unlabeled crops whose readings by a fixed teacher were not kept."""
+        self.at.skipped["unlabeled"] = dict(dropped)
+
     def train(self, title: str, on_log: Callable[[Run], None] | None) -> None:
         config, at, ranks = self.config, self.at, self.ranks
         with (
@@ -82,9 +85,8 @@ class Loop:
             saved, stop = time.monotonic(), False
             while at.step < config.steps and not stop:
                 began, batches = time.monotonic(), next(stream)
-                self._queued.append(
-                    self.learner.step(at.step, batches.get("labeled"), batches.get("unlabeled"))
-                )
+                unlabeled = batches.get("unlabeled", batches.get(TAUGHT))
+                self._queued.append(self.learner.step(at.step, batches.get("labeled"), unlabeled))
                 at.step += 1
                 for role, batch in batches.items():
                     self._skipped.update({(role, reason): n for reason, n in batch.skipped.items()})
@@ -139,7 +141,7 @@ class Loop:
             at.best_accuracy, at.best_step = scores["validation_accuracy"], at.step
             weights = model.state_dict()
             at.best_weights = {name: weight.to("cpu", copy=True) for name, weight in weights.items()}
-        if type(learner.target) is TargetModel and at.step:  # a guided target keeps other readings than these
+        if learner.target and not learner.target.IS_GUIDED and at.step:  # a guided one keeps other readings
             scores |= score_pseudo_labels(
                 learner.target.model, self.validation, self.config, learner.hardware
             )

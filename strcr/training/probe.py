@@ -15,14 +15,13 @@ from strcr.augment.policies import augment
 from strcr.charset import END, FIRST_CHARACTER
 from strcr.config import Config
 from strcr.consistency.guided_target import GAIN, LOOKS
-from strcr.consistency.objective import objective, supervised_objective
-from strcr.consistency.online import Views
+from strcr.consistency.online import follow_both
 from strcr.consistency.target import TargetModel
 from strcr.data.batches import Batch
 from strcr.data.shuffle import shuffled
 from strcr.hardware import Hardware
 from strcr.model.network import Reading
-from strcr.training.learner import Learner
+from strcr.training.learner import Learner, Loss, view_policies
 from strcr.training.optimizers import learning_rate
 
 TOLERANCE = 2e-3  # relative; processors and thread counts differ by far less
@@ -83,10 +82,8 @@ def _narrow(config: Config) -> Config:
 def _views(config: Config, random: np.random.Generator) -> list[float]:
     """Of many small crops, so that every operation is drawn: how far each group of them is changed."""
     crops = torch.from_numpy(random.integers(20, 200, (256, 3, 4, 8), np.uint8))
-    unlabeled = [config.target_augment, config.online_augment] * config.consistency
     views = (
-        augment(policy, crops, torch.full((256,), 3.0), random)
-        for policy in [config.labeled_augment, *unlabeled]
+        augment(policy, crops, torch.full((256,), 3.0), random) for policy in view_policies(config).values()
     )
     looks = [
         float(LOOKS[look](crops.repeat(1, 1, 4, 1).float()).diff().norm()) * GAIN
@@ -104,12 +101,13 @@ def _batch(learner: Learner, random: np.random.Generator) -> Batch:
 def _gradients(learner: Learner, random: np.random.Generator) -> list[float]:
     """Each term and the norm of its gradient, since the total would hide a small one."""
     online, config, batches = learner.online, learner.config, [_batch(learner, random) for _ in range(3)]
-    labeled, weak, strong = (torch.as_tensor(batch.images).permute(0, 3, 1, 2).float() for batch in batches)
-    tokens = torch.from_numpy(batches[0].tokens).long()
-    if learner.target:
-        terms = objective(online, learner.target, Views(labeled, tokens, weak, strong), config)
-    else:
-        terms = supervised_objective(online, labeled, tokens, config)
+    crops = {
+        name: torch.as_tensor(batch.images).permute(0, 3, 1, 2).float()
+        for name, batch in zip(view_policies(config), batches, strict=False)
+    }
+    loss = Loss(online, learner.target, config, CPU)
+    loss.online_pass = follow_both
+    terms = loss.terms(crops, dict.fromkeys(crops, torch.from_numpy(batches[0].tokens).long()))
     weights = [weight for weight in online.parameters() if weight.requires_grad]
     return [float(term.detach()) for term in terms.values()] + [
         float(_flat(torch.autograd.grad(term, weights, retain_graph=True, materialize_grads=True)).norm())
@@ -133,7 +131,7 @@ def _two_steps(learner: Learner, random: np.random.Generator) -> list[float]:
     before = _flat(weights)
     for step in range(2):
         batch = _batch(learner, random)
-        numbers += map(float, learner.step(step, batch, batch if learner.target else None).values())
+        numbers += map(float, learner.step(step, batch, batch).values())
     for model in learner.models.values():
         moved = _flat(model.parameters()) - before
         along_first_gradient = moved @ _flat(fixed(weight, 0) for weight in weights)

@@ -16,7 +16,7 @@ from strcr.evaluation.scoring import Results, parse_outcomes
 from strcr.model.file import MODEL
 from strcr.storage import atomic_write, check_format, runs_folder, write_json
 
-RUN_FORMAT = 4  # earlier ones lack some settings, whose defaults apply, and the probe of the code
+RUN_FORMAT = 5  # earlier ones lack some settings, whose defaults apply, and before 4 the probe of the code
 MANIFEST, METRICS, CHECKPOINT = "run.json", "metrics.jsonl", "checkpoint.pt"
 SUMMARY, RESULTS, READINGS = "summary.json", "results.json", "readings.jsonl"
 LIBRARIES = ("strcr", "torch", "numpy", "pillow", "lmdb", "opencv-python-headless")

@@ -3,22 +3,26 @@
 import dataclasses
 import hashlib
 import logging
+from collections.abc import Callable
 
 from strcr.config import Config
 from strcr.convert.loading import load_model
 from strcr.errors import StrcrError
+from strcr.methods import CTC_SETTINGS
 from strcr.model.network import Network
 from strcr.storage import digest
+
+Loader = Callable[[str], Network]  # `load_model`, or one that remembers its models
 
 log = logging.getLogger(__name__)
 
 
-def with_start_settings(config: Config) -> Config:
+def with_start_settings(config: Config, load: Loader = load_model) -> Config:
     """The start model's network and no warm start, except where the config was told otherwise."""
     if not (config.start_from and config.inherited):
         return config
     try:
-        supplied = dataclasses.asdict(load_model(config.start_from).architecture)
+        supplied = dataclasses.asdict(load(config.start_from).architecture)
     except StrcrError as error:
         raise StrcrError(f"Bad setting start_from: {error}") from None
     if supplied["keep_shape"] and "keep_shape" in config.inherited and "image_size" not in config.inherited:
@@ -29,7 +33,8 @@ def with_start_settings(config: Config) -> Config:
     has_new_characters = any(map(str.isalnum, new)) if supplied["keep_shape"] else bool(new)
     has_much_to_learn = has_new_characters or "image_size" not in config.inherited
     supplied["warm_steps"] = config.warm_steps if has_much_to_learn else 0
-    return config.replace(**{name: supplied[name] for name in config.inherited})
+    chosen = {name: getattr(config, name) for name in CTC_SETTINGS}  # which naming the network would replace
+    return config.replace(**chosen, **{name: supplied[name] for name in config.inherited})
 
 
 def weights_fingerprint(model: Network) -> str:

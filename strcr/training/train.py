@@ -1,9 +1,11 @@
 """`train(config)`: find the run that a config names, and do whatever it still lacks."""
 
+import functools
 from collections.abc import Callable
 from pathlib import Path
 
 from strcr.config import Config
+from strcr.convert.loading import load_model
 from strcr.data.folder import Data
 from strcr.errors import StrcrError
 from strcr.training.job import Job
@@ -25,12 +27,13 @@ def train(
     the run in training, which may be the warm start, after each line of its log. `title` names
     the progress bar. Under torchrun, every rank calls this.
     """
-    config, ranks = with_start_settings(config), Ranks.launched()
+    load = functools.cache(load_model)
+    config, ranks = with_start_settings(config, load), Ranks.launched()
     hardware = ranks.connect(config.device, config.precision)
     folder = Path(out).expanduser().absolute() if out else None
     if folder:
         ranks.lead(lambda: _refuse_foreign(folder))
-    job = Job(config, Data(config), folder)
+    job = Job(config, Data(config), folder, load=load)
     if config.processes > ranks.count == 1 and not job.run.finished:
         train_in_processes(config, job.run.folder, on_log, title)
     job.fit(hardware, ranks, on_log, title or job.kind)

@@ -11,7 +11,7 @@ from torch.testing import assert_close
 
 from strcr.consistency.alignment import alignment_loss, confident_characters
 from strcr.consistency.losses import consistency_loss, sharpen
-from strcr.consistency.objective import objective, supervised_objective
+from strcr.consistency.objective import objective
 from strcr.consistency.online import Branch, Views, follow_both
 from strcr.consistency.target import PseudoLabels, TargetModel, confidence_filter
 from strcr.fast import accelerate
@@ -344,6 +344,6 @@ def test_unlabeled_terms_train_the_online_encoder_and_never_the_target(term):
 
 def test_supervised_loss_is_the_same_with_and_without_the_unlabeled_branch():
     online, target = models()
-    alone = supervised_objective(online, views().labeled, TOKENS, TINY)
+    alone = objective(online, None, Views(views().labeled, TOKENS), TINY)
     together = objective(online, target, views(), TINY)
     assert_close((alone["supervised"], alone["ctc"]), (together["supervised"], together["ctc"]))

@@ -10,8 +10,8 @@ from torch.testing import assert_close
 from strcr import StrcrError
 from strcr.charset import END, FIRST_CHARACTER, PAD, START, UNKNOWN
 from strcr.config import Architecture
+from strcr.model.greedy_ctc import find_characters, read_greedily
 from strcr.model.kinds import new_network
-from strcr.model.ppocr.greedy import find_characters, read_greedily
 from strcr.model.transfer import carry_over
 
 ARCHITECTURE = Architecture(network="ppocr", charset="abc ", image_size=(48, 64), max_length=12)

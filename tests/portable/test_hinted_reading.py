@@ -19,7 +19,7 @@ from strcr.convert.loading import load_model
 from strcr.evaluation.recognizer import as_tensor
 from strcr.hints import Hints, compile_hints, with_hints
 from strcr.model.file import save_model
-from strcr.model.ppocr.greedy import find_characters
+from strcr.model.greedy_ctc import find_characters
 from strcr.portable.description import Description, TurnOver
 from strcr.portable.reading import BaseReader
 from strcr.portable.step_search import best_word

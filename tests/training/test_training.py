@@ -171,7 +171,8 @@ def test_twins_start_alike_and_see_the_same_labeled_views(config):
         )
         for step in range(5):
             batches = next(stream)
-            tokens, labeled, *_ = learner.inputs(step, batches["labeled"], batches.get("unlabeled"))
+            sources, texts = learner.inputs(step, batches["labeled"], batches.get("unlabeled"))
+            tokens, labeled = texts["labeled"], sources["labeled"]
             yield dict(enumerate([tokens, labeled.images, *labeled.draws]))
 
     seen, seen_by_twin = list(labeled_inputs(config)), labeled_inputs(config.supervised_twin())
