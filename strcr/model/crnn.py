@@ -5,13 +5,13 @@ from torch import Tensor, nn
 from strcr.config import Architecture
 from strcr.model.ctc_network import CTCNetwork
 from strcr.model.network import ParameterGroups
-from strcr.model.trba import ink
+from strcr.model.trba import TRBA, ink
 from strcr.model.trba.backbone import Backbone
 from strcr.model.trba.sequence import BiLSTM
 
 
 class CRNN(CTCNetwork):
-    CONSTANTS = CTCNetwork.CONSTANTS | ink.CONSTANTS
+    CONSTANTS = TRBA.CONSTANTS  # so that both are given the same pixels
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__(architecture)
@@ -22,16 +22,11 @@ class CRNN(CTCNetwork):
         self.classifier = nn.Linear(hidden, len(self.charset))
 
     def encode(self, crops: Tensor) -> Tensor:
-        crops, by_ink = self.padded(crops), self.architecture.normalisation == "ink"
+        by_ink = self.architecture.normalisation == "ink"
         images = ink.light_on_dark(crops.float(), self.constants) if by_ink else crops / 127.5 - 1
         columns: Tensor = self.sequence(self.backbone(images))
         return columns
 
     def parameter_groups(self) -> ParameterGroups:
-        hidden = [*self.backbone.parameters(), *self.sequence.parameters()]
         layers = (list(layer.parameters()) for layer in self.backbone.layers)
-        return ParameterGroups(
-            by_class=list(self.classifier.parameters()),
-            hidden_matrices=[weight for weight in hidden if weight.ndim > 1],
-            stages=[weights for weights in layers if weights],
-        )
+        return super().parameter_groups()._replace(stages=[weights for weights in layers if weights])

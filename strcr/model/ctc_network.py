@@ -48,4 +48,9 @@ class CTCNetwork(Network):
         return {"supervised": ctc_per_character(self.ctc_loss, logits, tokens)}
 
     def parameter_groups(self) -> ParameterGroups:
-        return ParameterGroups(by_class=list(self.classifier.parameters()))
+        # A depthwise filter is not a matrix: each of its rows sees another channel.
+        matrices = (weight for weight in self.parameters() if weight.ndim > 1 and weight.shape[1] > 1)
+        return ParameterGroups(
+            by_class=list(self.classifier.parameters()),
+            hidden_matrices=[weight for weight in matrices if weight is not self.classifier.weight],
+        )

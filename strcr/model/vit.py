@@ -56,5 +56,5 @@ class ViT(TRBA):
         self.sequence = nn.Sequential(nn.Linear(architecture.channels[-1], architecture.hidden))
 
     def encode(self, crops: Tensor) -> Tensor:
-        columns: Tensor = self.sequence(self.backbone(self.normalise(self.padded(crops))))
+        columns: Tensor = self.sequence(self.backbone(self.normalise(crops)))
         return columns

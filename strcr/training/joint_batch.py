@@ -19,6 +19,8 @@ def follow_jointly(online: Network, views: Views, pseudo: PseudoLabels | None, c
     """Dropped crops are masked, so that shapes are fixed."""
     if views.labeled is None or views.tokens is None or views.for_online is None or not pseudo:
         return follow_both(online, views, pseudo, config)
+    if config.keep_shape:  # batches of two widths cannot be joined
+        return follow_both(online, views, pseudo, config)
     count, labeled_steps = len(views.labeled), views.tokens != PAD
     columns = online.encode(torch.cat([views.labeled, views.for_online]))
     tokens = _joined(views.tokens, tokens_to_feed(online, columns[count:], pseudo, config))

@@ -92,17 +92,14 @@ def test_the_teacher_reads_no_more_than_the_run_can_use(config, crops_read, monk
     assert len(some.lessons) + some.dropped.total() == 3
 
 
-@pytest.mark.parametrize(
-    "settings", [{"joint_batch": True}, {"network": "crnn", "keep_shape": True, "turn_tall": False}], ids=str
-)
-def test_the_student_learns_the_teachers_readings(config, settings):
-    quick = {"steps": 160, "hidden": 32, "learning_rate": 0.015, "labeled_batch": 2, "alignment_weight": 0}
+@pytest.mark.parametrize(("network", "keep_shape"), [("trba", False), ("trba", True), ("crnn", True)])
+def test_the_student_learns_the_teachers_readings(config, network, keep_shape):
     shutil.rmtree(f"{config.data}/validation")
-    run = train(
-        config.replace(online_augment="none", optimizer="muon", normalisation="ink", **quick, **settings)
-    )
+    config = config.replace(steps=150, hidden=32, optimizer="muon", learning_rate=0.015, labeled_batch=2)
+    config = config.replace(online_augment="none", normalisation="ink", rectifier_width=0, joint_batch=True)
+    run = train(config.replace(network=network, keep_shape=keep_shape, alignment_weight=0))
     assert run.metrics[-1]["consistency"] < run.metrics[0]["consistency"] / 10
-    if not settings.get("keep_shape"):
+    if not keep_shape:  # there, BatchNorm sees one word at a time, and reading differs from training
         assert [word.text for word in load(run).read(map(drawn, WORDS[:4]))] == WORDS[:4]
 
 

@@ -25,15 +25,13 @@ class PPOCR(CTCNetwork):
         self.classifier = nn.Linear(WIDTH, len(self.charset))
 
     def encode(self, crops: Tensor) -> Tensor:
-        bgr = self.padded(crops).flip(1) / 127.5 - 1
+        if self.architecture.keep_shape:  # as in reading, where crops come padded
+            padding = self.widths.padding(crops.shape[3])
+            crops = nn.functional.pad(crops, (0, padding), value=self.widths.padding_grey)
+        bgr = crops.flip(1) / 127.5 - 1
         columns: Tensor = self.sequence(self.backbone(bgr))
         return columns
 
     def parameter_groups(self) -> ParameterGroups:
-        hidden = [*self.backbone.parameters(), *self.sequence.parameters()]
-        return ParameterGroups(
-            by_class=list(self.classifier.parameters()),
-            stages=[list(stage.parameters()) for stage in (self.backbone.stem, *self.backbone.stages)],
-            # A depthwise filter is not a matrix: each of its rows sees another channel.
-            hidden_matrices=[weight for weight in hidden if weight.ndim > 1 and weight.shape[1] > 1],
-        )
+        stages = [list(stage.parameters()) for stage in (self.backbone.stem, *self.backbone.stages)]
+        return super().parameter_groups()._replace(stages=stages)
