@@ -7,14 +7,18 @@ if TYPE_CHECKING:
     from strcr.config import Config
     from strcr.errors import StrcrError
     from strcr.evaluation.recognizer import Recognizer, load
+    from strcr.model.ctc_network import CTCNetwork
+    from strcr.model.network import Network
     from strcr.presets import preset
     from strcr.training.run import Run
     from strcr.training.train import train
 
-__all__ = ["Config", "Recognizer", "Run", "StrcrError", "load", "preset", "train"]
+__all__ = ["CTCNetwork", "Config", "Network", "Recognizer", "Run", "StrcrError", "load", "preset", "train"]
 
 _HOMES = {
     "Config": "config",
+    "CTCNetwork": "model.ctc_network",
+    "Network": "model.network",
     "preset": "presets",
     "StrcrError": "errors",
     "Recognizer": "evaluation.recognizer",

@@ -14,6 +14,7 @@ from pydantic.dataclasses import dataclass
 
 from strcr.errors import StrcrError
 from strcr.methods import CTC_NETWORKS, CTC_SETTINGS, METHODS, TUNED, method_of
+from strcr.own_code import LABEL, is_label, label_of
 
 Size = tuple[int, int]  # of a crop as the model takes it: height, width
 
@@ -26,11 +27,20 @@ JOINERS = "\u200c\u200d"  # invisible, but part of the spelling of Persian and I
 READING_ONLY = ("turn_tall", "turn_over")  # settings that change no weight
 # What a fixed teacher leaves unused: it has no view or moving average, and its readings are plain labels.
 TARGET_ONLY = ("target_augment", "ema_decay", "second_looks", "temperature", "projection")
+TAKE_CODE = (
+    "network",
+    "labeled_augment",
+    "target_augment",
+    "online_augment",
+    "labeled_term",
+    "unlabeled_term",
+)
 METHOD_MEANING = f"A named group of settings, which those beside it override: {', '.join(METHODS)}."
 LONGEST_SHOWN = 200  # characters of a charset
 MOST_CHANGED = (
     *("data", "start_from", "charset", "max_length", "image_size", "steps", "seed"),
     *("learning_rate", "labeled_batch", "unlabeled_batch", "threshold", "pattern"),
+    *("method", "network", "teacher"),
 )
 
 
@@ -53,6 +63,16 @@ def _fold_case(value: object) -> object:
     return str(value).strip().lower()
 
 
+def _name_or_label(value: object) -> object:
+    return label_of(value) if callable(value) else value if is_label(value) else _fold_case(value)
+
+
+def _as_label(value: object) -> object:
+    if value and not (callable(value) or is_label(value)):
+        raise ValueError("give a function, in Python")
+    return _name_or_label(value) if value else None
+
+
 Positive = Annotated[int, Field(gt=0)]
 Count = Annotated[int, Field(ge=0)]
 Weight = Annotated[float, Field(ge=0)]
@@ -60,7 +80,9 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Listed = BeforeValidator(split_list)
 Location = Annotated[str | None, BeforeValidator(_as_path)]
 AnyCase = BeforeValidator(_fold_case)
-Augmentation = Annotated[Literal["none", "weak", "strong"], AnyCase]
+NameOrCode = BeforeValidator(_name_or_label)
+Augmentation = Annotated[Literal["none", "weak", "strong"] | Annotated[str, Field(pattern=LABEL)], NameOrCode]
+Term = Annotated[str | None, BeforeValidator(_as_label)]
 Optimizer = Annotated[Literal["adamw", "adadelta", "muon"], AnyCase]
 Schedule = Annotated[Literal["one_cycle", "linear", "constant"], AnyCase]
 Protocol = Annotated[Literal["auto", "36", "62", "94", "letters", "exact"], AnyCase]
@@ -75,8 +97,8 @@ _STRICT = ConfigDict(
 class Architecture:
     """The network. Stored inside every model file."""
 
-    network: Annotated[str, AnyCase] = "trba"
-    """The kind of recognizer: `trba`, `crnn`, `vit` or `ppocr`. It brings the settings that it needs."""
+    network: Annotated[str, NameOrCode] = "trba"
+    """`trba`, `crnn`, `vit`, `ppocr` or a class of your own. It brings the settings that it needs."""
     charset: Annotated[str, Field(min_length=1, max_length=50_000)] = ASCII
     """Characters that the model can read."""
     max_length: Annotated[int, Field(gt=0, le=200)] = 25
@@ -152,6 +174,8 @@ class Consistency:
     """Without `labeled/`, render no words, unless a warm start or the generator's inputs call for them."""
     consistency_weight: Weight = 1.0
     """Weight of the consistency loss."""
+    unlabeled_term: Term = None
+    """A function of your own, whose result is added to the loss of each step that has unlabeled crops."""
     alignment_weight: Weight = 0.01
     """Weight of domain alignment; 0 is off."""
     alignment_form: Annotated[Literal["scatter", "covariance"], AnyCase] = "scatter"
@@ -202,6 +226,8 @@ class Recipe:
     """Kaiming-normal weights, or PyTorch's own smaller ones."""
     ctc_weight: Weight = 1.0
     """Weight of the CTC loss, where there is a CTC head."""
+    labeled_term: Term = None
+    """A function of your own, whose result is added to the loss of each step that has labeled crops."""
     warm_steps: Count = 0
     """Steps of supervised warm start, a run of its own that other runs share."""
     warm_batch: Annotated[int, Field(ge=2)] = 384
@@ -308,7 +334,7 @@ class Config(Execution, Consistency, Recipe, Architecture):
             implied = dict(self.before_method) | METHODS[method]
         if not network:
             return implied | CTC_SETTINGS if method and self.consistency_loss == "ctc" else implied
-        if _fold_case(network) in CTC_NETWORKS:
+        if getattr(network, "IS_CTC", False) or _fold_case(network) in CTC_NETWORKS:
             implied |= CTC_SETTINGS
         if self.start_from == BASE and _fold_case(network) != "trba":  # a warm start takes the TRBA's place
             implied |= {"start_from": None, "warm_steps": self.warm_steps or self.steps}
@@ -323,6 +349,12 @@ class Config(Execution, Consistency, Recipe, Architecture):
     def is_taught(self) -> bool:
         """Whether pseudo-labels come from a fixed teacher, and not from a target model."""
         return self.consistency and self.teacher is not None
+
+    @property
+    def own_code(self) -> dict[str, str]:
+        """The settings in use that stand for a user's own code, with their labels."""
+        used = self.effective_settings()
+        return {name: used[name] for name in TAKE_CODE if is_label(used.get(name))}
 
     def settings(self) -> dict[str, Any]:
         return {name: getattr(self, name) for group in _GROUPS for name in _names(group)}
@@ -423,6 +455,7 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:
 
 def explain(kind: str, error: pydantic.ValidationError) -> str:
     first = error.errors()[0]
+    message = first["msg"].removeprefix("Value error, ")
     if not first["loc"]:
-        return f"Bad {kind}: {first['msg'].removeprefix('Value error, ')}."
-    return f"Bad {kind} {first['loc'][0]}={first['input']!r}: {first['msg']}."
+        return f"Bad {kind}: {message}."
+    return f"Bad {kind} {first['loc'][0]}={first['input']!r}: {message}."

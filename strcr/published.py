@@ -1,7 +1,6 @@
 """Where PP-OCRv6's published ONNX files come from: the user, the makers' hub repositories, or rapidocr."""
 
 import functools
-import hashlib
 import importlib.util
 import os
 import re
@@ -10,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from strcr.errors import StrcrError
+from strcr.storage import file_sha256
 
 VARIABLE = "STRCR_PPOCR"  # names a file, or a folder with the recognizer, the detector or both
 ONNX_FILE, CHARACTERS_FILE = "inference.onnx", "inference.yml"
@@ -122,11 +122,6 @@ DETECTOR = PublishedModel(
     extra="harvest",
     alternative="Or name a detector's file with --detector.",
 )
-
-
-def file_sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _role(file: Path) -> str | None:

@@ -13,6 +13,8 @@ from numpy.random import Generator
 from torch import Tensor
 
 from strcr.augment import colour, geometry
+from strcr.augment.own import transformed
+from strcr.own_code import is_label
 
 CPU_CHUNK = 32  # crops; WeakAug makes many passes, which are quicker while the crops stay in the cache
 
@@ -76,7 +78,14 @@ class Draws(NamedTuple):
 
 def augment(policy: str, crops: Tensor, aspects: Tensor, random: Generator) -> Tensor:
     """A view of uint8 crops [N, 3, H, W] on the CPU, as floats from 0 to 255."""
+    if is_label(policy):
+        return transformed(policy, crops, random).float()
     return apply_draws(policy, crops, aspects, draw(policy, len(crops), random))
+
+
+def batched(policy: str) -> str:
+    """The policy for `draw` and `apply_draws`. A user's own has been applied before them, crop by crop."""
+    return "none" if is_label(policy) else policy
 
 
 def draw(policy: str, count: int, random: Generator) -> Draws:

@@ -6,6 +6,7 @@ from strcr.config import Config
 from strcr.consistency.alignment import alignment_loss, confident_characters
 from strcr.consistency.losses import consistency_loss
 from strcr.consistency.online import OnlinePass, Views, follow_both
+from strcr.consistency.own_terms import Step, own_terms
 from strcr.consistency.target import TargetModel, confidence_filter
 from strcr.model.network import Network
 
@@ -42,6 +43,9 @@ def objective(
         terms["alignment"] = alignment_loss(
             labeled.glimpses, synthetic, unlabeled.glimpses, real, config.alignment_form
         )
+
+    # A user's own terms, if there are any.
+    terms |= own_terms(Step(online, views, labeled, unlabeled, pseudo), config)
 
     # The setting NAME_weight, if there is one, weighs the term NAME.
     first, *others = (getattr(config, f"{name}_weight", 1) * term for name, term in terms.items())

@@ -62,4 +62,5 @@ def confidence_filter(reading: Reading, threshold: float) -> PseudoLabels:
 def taught_labels(tokens: Tensor, classes: int, kept_share: float) -> PseudoLabels:
     """From a fixed teacher's readings [N, T], which the filter has passed before training."""
     logits = CERTAIN * functional.one_hot(tokens, classes).float()
-    return PseudoLabels(logits, tokens, tokens != PAD, tokens[:, 0] != PAD, logits.new_full((), kept_share))
+    kept = tokens[:, 0] >= FIRST_CHARACTER
+    return PseudoLabels(logits, tokens, tokens != PAD, kept, logits.new_full((), kept_share))

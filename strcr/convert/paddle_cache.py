@@ -7,10 +7,11 @@ from pathlib import Path
 
 from safetensors import SafetensorError
 
+from strcr.data.file_hashes import hash_file
 from strcr.errors import StrcrError
 from strcr.model.file import MODEL_FORMAT, read_model_file, save_model
 from strcr.model.network import Network
-from strcr.published import CHARACTERS_FILE, RECOGNIZER, file_sha256
+from strcr.published import CHARACTERS_FILE, RECOGNIZER
 from strcr.storage import cache_folder, digest, locked
 
 
@@ -22,7 +23,7 @@ def load_published() -> Network:
 
 def load_paddle_file(path: Path) -> Network:
     sources = [file for file in (path, path.with_name(CHARACTERS_FILE)) if file.is_file()]
-    return _cached([file_sha256(file) for file in sources], lambda: path)
+    return _cached([hash_file(file) for file in sources], lambda: path)
 
 
 def _cached(identity: object, onnx_file: Callable[[], Path]) -> Network:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar, cast
 
-from strcr.storage import cache_folder, digest, write_json
+from strcr.storage import cache_folder, digest, file_sha256, write_json
 
 Result = TypeVar("Result")
 
@@ -22,11 +22,7 @@ _known: dict[str, str] = {}
 
 
 def hash_file(path: Path) -> str:
-    def compute() -> str:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-
-    return remembered("file", [path], compute)
+    return remembered("file", [path], lambda: file_sha256(path))
 
 
 def remembered(kind: str, files: Iterable[str | Path], compute: Callable[[], str]) -> str:

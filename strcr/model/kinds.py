@@ -1,27 +1,55 @@
 """The networks that the setting `network` can name, and how one is built."""
 
-from collections.abc import Callable
+import logging
+from collections.abc import Callable, Iterator
 from typing import Any
 
-import torch
 from torch.overrides import TorchFunctionMode
 
 from strcr.config import Architecture, check_names
+from strcr.errors import StrcrError
 from strcr.model.crnn import CRNN
 from strcr.model.network import Network
 from strcr.model.ppocr import PPOCR
 from strcr.model.trba import TRBA
 from strcr.model.vit import ViT
+from strcr.own_code import is_label, label_of
+from strcr.seeding import seeded
 
 NETWORKS: dict[str, type[Network]] = {"trba": TRBA, "crnn": CRNN, "vit": ViT, "ppocr": PPOCR}
 
 
+log = logging.getLogger(__name__)
+
+
+def network_class(name: str) -> type[Network]:
+    """One of strcr's, or the user's own that a label stands for."""
+    if not is_label(name):
+        check_names("network", [name], NETWORKS)
+        return NETWORKS[name]
+    class_name = name.partition("@")[0]
+    namesakes = [kind for kind in _descendants(Network) if kind.__name__ == class_name]
+    if not namesakes:
+        raise StrcrError(
+            f"The network {class_name} is not one of strcr's, and no subclass of strcr.Network has that name "
+            "here. A model file stores no code: define the class first, in Python, or use an ONNX export."
+        )
+    if unedited := [kind for kind in namesakes if label_of(kind) == name]:
+        return unedited[-1]
+    log.warning("The class %s has changed since it was trained, so it may read differently.", class_name)
+    return namesakes[-1]
+
+
+def _descendants(parent: type) -> Iterator[type[Network]]:
+    for child in parent.__subclasses__():
+        yield child
+        yield from _descendants(child)
+
+
 def new_network(architecture: Architecture, seed: int = 0, kaiming: bool = False) -> Network:
     """With the weights of `seed`. The caller's random numbers are left alone."""
-    check_names("network", [architecture.network], NETWORKS)
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        network = NETWORKS[architecture.network](architecture)
+    with seeded(seed):
+        network = network_class(architecture.network)(architecture)
         if kaiming:
             network.initialise_kaiming()
     return network

@@ -1,5 +1,6 @@
 """The models and optimizers of a run, and one step of training."""
 
+import contextlib
 import copy
 import itertools
 from typing import Any, NamedTuple
@@ -9,8 +10,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from strcr.augment.policies import Draws, apply_draws, draw
-from strcr.charset import PAD
+from strcr.augment.own import transformed
+from strcr.augment.policies import Draws, apply_draws, batched, draw
+from strcr.charset import END, PAD
 from strcr.config import Config
 from strcr.consistency.guided_target import GuidedTarget
 from strcr.consistency.objective import objective
@@ -26,11 +28,14 @@ from strcr.methods import CTC_SETTINGS
 from strcr.model.file import CONSTANTS_BEFORE_FORMAT_4
 from strcr.model.kinds import new_network
 from strcr.model.network import Network
+from strcr.own_code import is_label
+from strcr.seeding import next_seed, seeded
 from strcr.training.joint_batch import follow_jointly, follow_kept_jointly
 from strcr.training.optimizers import build_optimizers, learning_rate
 from strcr.training.ranks import Ranks
 
 COMPILE_FROM = 20_000  # steps; a shorter run would not win back the minutes that compiling takes
+OWN_CODE_STREAM = 3  # of random numbers; the views have those before it
 
 
 class Diverged(StrcrError):
@@ -68,7 +73,8 @@ class Loss(nn.Module):
     ) -> None:
         super().__init__()
         self.online, self.target, self.config, self.hardware = online, target, config, hardware
-        self.policies, self.kept_share = view_policies(config), kept_share
+        self.policies = {name: batched(policy) for name, policy in view_policies(config).items()}
+        self.kept_share = kept_share
         joint = follow_jointly if hardware.fixed_shapes else follow_kept_jointly
         self.online_pass: OnlinePass = joint if config.joint_batch else follow_both
 
@@ -105,7 +111,7 @@ class Learner:
         """With a fixed teacher, `kept_share` is the confident ratio: batches hold only the kept crops."""
         config = config.replace(projection=False, second_looks=()) if config.is_taught else config
         self.config, self.hardware, self.ranks = config, hardware, ranks or Ranks()
-        self._kept_share = kept_share
+        self._kept_share, self._has_own_code = kept_share, bool(config.own_code)
         start = start or new_network(config.architecture, config.seed, config.initialisation == "kaiming")
         _refuse_unfit_method(start, config)
         self.online = accelerate(start, hardware).train()
@@ -154,7 +160,8 @@ class Learner:
         inputs = self.inputs(step, labeled, unlabeled)
         if self._loss is None:
             self._loss = self._prepare_loss(inputs)
-        terms = self._loss(*inputs)
+        with self._seeded(step) if self._has_own_code else contextlib.nullcontext():
+            terms = self._loss(*inputs)
         terms["loss"].backward()
         terms["gradient_norm"] = nn.utils.clip_grad_norm_(self._weights, self.config.clip_norm, foreach=True)
         for optimizer in self._optimizers:
@@ -170,23 +177,32 @@ class Learner:
     def inputs(self, step: int, labeled: Batch | None, unlabeled: Batch | None) -> tuple[Any, ...]:
         """The arguments of `Loss`, on the device."""
         config, upload = self.config, self.hardware.upload
-        sources, texts, uploaded = dict[str, ViewSource](), dict[str, Tensor](), dict[int, Tensor]()
+        sources, texts = dict[str, ViewSource](), dict[str, Tensor]()
+        unlabeled = unlabeled and unlabeled._replace(images=upload(unlabeled.images))  # once for two views
         for name, policy in view_policies(config).items():
             if not (batch := labeled if name == "labeled" else unlabeled):
                 continue
             # Each view has its own draws, so a supervised twin sees the very same labeled views.
-            seed = [config.seed, 2, len(sources), config.warm_steps + step, self.ranks.rank]
-            draws = draw(policy, len(batch.images), np.random.default_rng(seed))
-            if id(batch) not in uploaded:
-                uploaded[id(batch)] = upload(batch.images)
-            sources[name] = ViewSource(uploaded[id(batch)], upload(batch.aspects), Draws(*map(upload, draws)))
+            random, images = self._random(step, len(sources)), upload(batch.images)
+            if is_label(policy):
+                images = upload(transformed(policy, images.permute(0, 3, 1, 2), random).permute(0, 2, 3, 1))
+            draws = draw(batched(policy), len(images), random)
+            sources[name] = ViewSource(images, upload(batch.aspects), Draws(*map(upload, draws)))
             if name == "labeled" or config.is_taught:
                 texts[name] = upload(self._trimmed(batch.tokens))
         return sources, texts
 
+    def _random(self, step: int, stream: int) -> np.random.Generator:
+        config = self.config
+        return np.random.default_rng([config.seed, 2, stream, config.warm_steps + step, self.ranks.rank])
+
+    def _seeded(self, step: int) -> contextlib.AbstractContextManager[None]:
+        """For a user's code that draws random numbers, as dropout does."""
+        return seeded(next_seed(self._random(step, OWN_CODE_STREAM)), self.hardware.device)
+
     def _trimmed(self, tokens: NDArray[np.int32]) -> NDArray[np.int32]:
-        if not tokens.shape[1]:  # of a teacher that kept nothing
-            return np.full((len(tokens), 1), PAD, np.int32)
+        if not tokens.shape[1]:  # a teacher that kept nothing: every reading is empty
+            return np.full((len(tokens), 1), END, np.int32)
         return tokens if self.hardware.fixed_shapes else tokens[:, : (tokens != PAD).sum(1).max()]
 
     def _prepare_loss(self, inputs: tuple[Any, ...]) -> nn.Module:
@@ -207,8 +223,9 @@ class Learner:
         return nn.parallel.DistributedDataParallel(loss) if self.ranks.count > 1 else loss
 
     def _can_record(self, inputs: tuple[Any, ...]) -> bool:
-        """Not with batches of changing width, or where hints or CTC look at results on the host."""
+        """Not with batches of changing width, or where hints, CTC or a user's code look at results."""
         varies = self.config.keep_shape or self.online.IS_CTC or isinstance(self.target, GuidedTarget)
+        varies = varies or self._has_own_code
         return self.hardware.fixed_shapes and "labeled" in inputs[0] and not varies
 
     def _should_compile(self) -> bool:

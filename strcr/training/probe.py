@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from strcr.augment.policies import augment
+from strcr.augment.policies import augment, batched
 from strcr.charset import END, FIRST_CHARACTER
 from strcr.config import Config
 from strcr.consistency.guided_target import GAIN, LOOKS
@@ -21,6 +21,8 @@ from strcr.data.batches import Batch
 from strcr.data.shuffle import shuffled
 from strcr.hardware import Hardware
 from strcr.model.network import Reading
+from strcr.own_code import is_label
+from strcr.seeding import seeded
 from strcr.training.learner import Learner, Loss, view_policies
 from strcr.training.optimizers import learning_rate
 
@@ -43,7 +45,8 @@ def probe(config: Config) -> list[float]:
     threads = torch.get_num_threads()
     torch.set_num_threads(1)  # on a busy machine, threads would wait for each other at every small operation
     try:
-        numbers += _views(config, random) + _gradients(learner, random) + _two_steps(learner, random)
+        with seeded(0):
+            numbers += _views(config, random) + _gradients(learner, random) + _two_steps(learner, random)
     finally:
         torch.set_num_threads(threads)
     warm = config.warm_start()
@@ -52,11 +55,17 @@ def probe(config: Config) -> list[float]:
 
 
 def _narrow(config: Config) -> Config:
-    """With the same kinds of layer, and with values at which every term and the weight decay show."""
+    """With the same kinds of layer, and with values at which every term and the weight decay show.
+
+    A user's own terms and augmentations are left out, since their labels stand for their code.
+    """
+    narrow = (config.image_size[0] if config.keep_shape else 32, 32)
     return config.replace(
         charset="abc",
         max_length=3,
-        image_size=(config.image_size[0] if config.keep_shape else 32, 32),
+        image_size=config.image_size if is_label(config.network) else narrow,
+        labeled_term=None,
+        unlabeled_term=None,
         pattern=None,
         lexicon=None,
         rectifier_width=min(config.rectifier_width, 2),
@@ -83,7 +92,8 @@ def _views(config: Config, random: np.random.Generator) -> list[float]:
     """Of many small crops, so that every operation is drawn: how far each group of them is changed."""
     crops = torch.from_numpy(random.integers(20, 200, (256, 3, 4, 8), np.uint8))
     views = (
-        augment(policy, crops, torch.full((256,), 3.0), random) for policy in view_policies(config).values()
+        augment(batched(policy), crops, torch.full((256,), 3.0), random)
+        for policy in view_policies(config).values()
     )
     looks = [
         float(LOOKS[look](crops.repeat(1, 1, 4, 1).float()).diff().norm()) * GAIN

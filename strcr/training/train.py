@@ -8,6 +8,8 @@ from strcr.config import Config
 from strcr.convert.loading import load_model
 from strcr.data.folder import Data
 from strcr.errors import StrcrError
+from strcr.model.kinds import network_class
+from strcr.own_code import code_of, label_of
 from strcr.training.job import Job
 from strcr.training.ranks import Ranks
 from strcr.training.run import MANIFEST, Run
@@ -28,7 +30,7 @@ def train(
     the progress bar. Under torchrun, every rank calls this.
     """
     load = functools.cache(load_model)
-    config, ranks = with_start_settings(config, load), Ranks.launched()
+    config, ranks = _as_defined_now(with_start_settings(config, load)), Ranks.launched()
     hardware = ranks.connect(config.device, config.precision)
     folder = Path(out).expanduser().absolute() if out else None
     if folder:
@@ -39,6 +41,20 @@ def train(
     job.fit(hardware, ranks, on_log, title or job.kind)
     ranks.lead(job.score)
     return job.run
+
+
+def _as_defined_now(config: Config) -> Config:
+    """A constant or a helper that the user's code reads may have changed since the config was made."""
+    if config.own_code and config.processes > 1:
+        raise StrcrError(
+            f"Other processes cannot run your own {' and '.join(config.own_code)}. "
+            "Leave processes at 1, and run your script under torchrun."
+        )
+    labels = {
+        setting: label_of(network_class(label) if setting == "network" else code_of(setting, label))
+        for setting, label in config.own_code.items()
+    }
+    return config.replace(**labels)
 
 
 def _refuse_foreign(folder: Path) -> None:

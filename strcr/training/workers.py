@@ -79,8 +79,9 @@ def train_in_processes(config: Config, out: Path, on_log: Callable[[Run], None] 
 
 
 def train_side_by_side(titled: Iterable[tuple[str, Config]], devices: Sequence[str]) -> None:
-    """Train each config on the next device that is free."""
-    waiting, busy = list(titled), dict[int, Worker]()
+    """Train each config on the next device that is free. Those with own code are left to the caller."""
+    waiting = [(title, config) for title, config in titled if not config.own_code]
+    busy: dict[int, Worker] = {}
     try:
         while waiting or busy:
             for slot, device in enumerate(devices):

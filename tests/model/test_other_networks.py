@@ -24,8 +24,10 @@ def test_it_trains_by_every_method(network, tmp_path):
         assert "consistency" not in last if method == "supervised" else last["consistency"] > 0, method
 
 
-def test_its_export_reads_as_it_does(network, tmp_path):
+@pytest.mark.parametrize("keep_shape", [False, True])
+def test_its_export_reads_as_it_does(network, keep_shape, tmp_path):
     config = TINY.replace(data=write_data(tmp_path / "data"), network=network, pattern="ab[abc]")
+    config = config.replace(keep_shape=keep_shape, rectifier_width=0)
     run = train(config.replace(method="supervised", steps=30, learning_rate=0.02, normalisation="ink"))
     export_onnx(load_model(run), tmp_path / "model.onnx")
     ours, exported = (load(model).read(pixels(5)) for model in (run, tmp_path / "model.onnx"))

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from tiny import CPU, TINY, lively_model, pixels, same, weights, write_data, write_set
 
 from strcr import Run, StrcrError, load, preset, train
+from strcr.convert import loading
 from strcr.data import batches
 from strcr.data.folder import Data
 from strcr.data.shuffle import shuffled
@@ -146,7 +147,7 @@ def test_computed_shuffle_is_even_and_reaches_into_huge_sets():
     assert np.quantile(spread, [0.25, 0.5, 0.75]) == pytest.approx([0.25, 0.5, 0.75], abs=0.03)
 
 
-@pytest.mark.parametrize("version", [1, 2, 3])
+@pytest.mark.parametrize("version", [1, 2, 3, 4])
 def test_finished_run_of_an_earlier_format_opens_whole(version):
     run = Run(STORED / f"format{version}" / "finished")
     assert run.manifest["format"] == version and load(run).model.architecture == run.config.architecture
@@ -155,11 +156,23 @@ def test_finished_run_of_an_earlier_format_opens_whole(version):
     assert len(run.metrics) == run.config.steps and run.summary["crops"]["labeled"] == 40
 
 
+def test_a_model_of_format_4_keeps_its_hints_and_turning():
+    model = load(STORED / "format4" / "finished").model
+    assert model.hints.pattern == "[a-z]+" and model.architecture.turn_over
+
+
+def test_the_start_model_is_loaded_once(model, data, monkeypatch):
+    loaded, read = [], loading.read_model_file
+    monkeypatch.setattr(loading, "read_model_file", lambda path: loaded.append(path) or read(path))
+    train(TINY.replace(data=data, start_from=model, warm_steps=1))
+    assert loaded.count(model) == 1
+
+
 def test_a_run_whose_start_model_is_gone_still_has_its_config():
     assert Run(STORED / "format2" / "finished").config.start_from == "start.safetensors"
 
 
-@pytest.mark.parametrize("version", [1, 2, 3])
+@pytest.mark.parametrize("version", [1, 2, 3, 4])
 def test_stopped_run_of_an_earlier_format_resumes(version, tmp_path, monkeypatch):
     run, steps = Run(shutil.copytree(STORED / f"format{version}" / "stopped", tmp_path / "run")), []
     # Rendered pixels, and so their fingerprints, vary with the versions of Pillow and OpenCV.

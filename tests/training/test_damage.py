@@ -166,11 +166,12 @@ def test_a_stored_model_keeps_its_constants_when_the_code_changes_them(tmp_path,
     assert not torch.equal(edited.encode(crops(4)), before[0])
 
 
+@pytest.mark.parametrize("stored", ["format3", "format4"])
 @torch.no_grad()
-def test_a_released_model_computes_what_it_did():
-    """Catches any other edit that would change stored models. The numbers are those of release 0.3.0."""
-    logits = load_model(STORED / "format3/finished")(crops(2)).logits[:, 1, :4]
-    expected = json.loads((STORED / "format3/logits.json").read_text())
+def test_a_released_model_computes_what_it_did(stored):
+    """Catches any other edit that would change stored models. The numbers are from the code that saved it."""
+    logits = load_model(STORED / stored / "finished")(crops(2)).logits[:, 1, :4]
+    expected = json.loads((STORED / stored / "logits.json").read_text())
     torch.testing.assert_close(logits, torch.tensor(expected), atol=2e-6, rtol=0)
 
 

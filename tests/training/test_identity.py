@@ -24,7 +24,7 @@ EDITS = {
     "moving average": ("consistency/target.py", "), self._decay)", "), self._decay**2)"),
     "alignment": ("consistency/alignment.py", "gap.square()", "gap.abs()"),
     "gradient": ("consistency/objective.py", "unlabeled.glimpses,", "unlabeled.glimpses.detach(),"),
-    "view": ("consistency/objective.py", "views.for_target", "views.for_online"),
+    "view": ("consistency/objective.py", "read(views.for_target)", "read(views.for_online)"),
     "augmentation": ("augment/policies.py", "(0, 230)", "(0, 130)"),
     "attention": ("model/trba/decoder.py", ".tanh())", ".relu())"),
     "ink band": ("model/trba/ink.py", '"widest_band": 1.05', '"widest_band": 0.9'),
@@ -69,13 +69,16 @@ def test_an_edit_of_the_computation_shows_in_the_probe_and_a_comment_or_rename_d
     assert unnoticed == ["comment", "rename"]
 
 
+@pytest.mark.parametrize(
+    "settings", [{}, {"network": "crnn"}, {"network": "vit"}, {"teacher": "ppocr"}], ids=str
+)
 @pytest.mark.parametrize("name", ["quick", "paper"])
-def test_the_probe_is_the_same_with_other_kernels_and_leaves_random_numbers_alone(name):
-    before = torch.get_rng_state()
-    ours = probe(preset(name))
+def test_the_probe_is_the_same_with_other_kernels_and_leaves_random_numbers_alone(name, settings):
+    before, config = torch.get_rng_state(), preset(name, **settings)
+    ours = probe(config)
     assert torch.equal(torch.get_rng_state(), before)
     with torch.backends.mkldnn.flags(enabled=False, allow_tf32=None), torch.no_grad():
-        assert probe(preset(name)) == pytest.approx(ours, rel=TOLERANCE / 4, abs=0)
+        assert probe(config) == pytest.approx(ours, rel=TOLERANCE / 4, abs=0)
 
 
 def test_an_edited_loss_trains_anew_from_the_same_warm_start_and_undoing_it_finds_the_first_run(

@@ -1,6 +1,7 @@
 """Pseudo-labels from a fixed teacher."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -93,14 +94,20 @@ def test_the_teacher_reads_no_more_than_the_run_can_use(config, crops_read, monk
 
 
 @pytest.mark.parametrize(("network", "keep_shape"), [("trba", False), ("trba", True), ("crnn", True)])
-def test_the_student_learns_the_teachers_readings(config, network, keep_shape):
-    shutil.rmtree(f"{config.data}/validation")
-    config = config.replace(steps=150, hidden=32, optimizer="muon", learning_rate=0.015, labeled_batch=2)
-    config = config.replace(online_augment="none", normalisation="ink", rectifier_width=0, joint_batch=True)
-    run = train(config.replace(network=network, keep_shape=keep_shape, alignment_weight=0))
+def test_the_student_learns_the_teachers_readings(tmp_path, network, keep_shape):
+    # One width, since a batch holds crops of like shape, and BatchNorm would give a lone word away.
+    images = [np.asarray(Image.fromarray(drawn(word)).resize((80, 32))) for word in WORDS[:4]]
+    data = write_lmdb(tmp_path / "alone", list(map(png, images)))
+    config = STUDENT.replace(data=data, unlabeled_alone=True, online_augment="none", unlabeled_batch=8)
+    config = config.replace(steps=120, hidden=32, optimizer="muon", learning_rate=0.015, rectifier_width=0)
+    run = train(config.replace(network=network, keep_shape=keep_shape, normalisation="ink"))
     assert run.metrics[-1]["consistency"] < run.metrics[0]["consistency"] / 10
-    if not keep_shape:  # there, BatchNorm sees one word at a time, and reading differs from training
-        assert [word.text for word in load(run).read(map(drawn, WORDS[:4]))] == WORDS[:4]
+    assert [word.text for word in load(run).read(images)] == WORDS[:4]
+
+
+def test_a_joint_batch_keeps_crops_of_two_widths_apart(config):
+    run = train(config.replace(keep_shape=True, rectifier_width=0, joint_batch=True))
+    assert all(line["supervised"] > 0 and line["consistency"] > 0 for line in run.metrics)
 
 
 def test_a_run_is_named_by_its_teachers_weights_and_outlives_the_file(config, tmp_path):
@@ -136,6 +143,21 @@ def test_noisy_student_resumes_with_its_warm_start_as_the_teacher(tmp_path):
         train(config, out, stop)
     assert same(weights(train(Run(out).config, out)), weights(unbroken))
     assert unbroken.metrics[-1]["confident_ratio"] > 0
+
+
+@pytest.mark.parametrize("network", ["trba", "crnn"])
+def test_a_start_that_is_sure_of_nothing_only_warns(network, tmp_path, caplog):
+    config = TINY.replace(data=write_data(tmp_path / "data"), warm_steps=1, threshold=1, joint_batch=True)
+    last = train(config.replace(network=network, method="noisy_student")).metrics[-1]
+    assert last["confident_ratio"] == last["consistency"] == 0 and "None of the teacher's" in caplog.text
+
+
+def test_ppocr_and_an_export_can_teach(config):
+    pytest.importorskip("rapidocr")
+    assert {lesson.text for lesson in taught_by("ppocr", config).lessons} == set(WORDS[:4])
+    export = Path(__file__).parents[1] / "stored/onnx_format1/model.onnx"
+    with pytest.raises(StrcrError, match="None of the teacher's readings"):  # it was hardly trained
+        taught_by(export, config)
 
 
 def test_a_teacher_that_is_missing_or_teaches_nothing_is_refused(config):
