@@ -11,18 +11,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from strcr.augment.policies import augment
+from strcr.augment.policies import augment, batched
 from strcr.charset import END, FIRST_CHARACTER
 from strcr.config import Config
 from strcr.consistency.guided_target import GAIN, LOOKS
-from strcr.consistency.objective import objective, supervised_objective
-from strcr.consistency.online import Views
+from strcr.consistency.online import follow_both
 from strcr.consistency.target import TargetModel
 from strcr.data.batches import Batch
 from strcr.data.shuffle import shuffled
 from strcr.hardware import Hardware
 from strcr.model.network import Reading
-from strcr.training.learner import Learner
+from strcr.own_code import is_label
+from strcr.seeding import seeded
+from strcr.training.learner import Learner, Loss, view_policies
 from strcr.training.optimizers import learning_rate
 
 TOLERANCE = 2e-3  # relative; processors and thread counts differ by far less
@@ -44,7 +45,8 @@ def probe(config: Config) -> list[float]:
     threads = torch.get_num_threads()
     torch.set_num_threads(1)  # on a busy machine, threads would wait for each other at every small operation
     try:
-        numbers += _views(config, random) + _gradients(learner, random) + _two_steps(learner, random)
+        with seeded(0):
+            numbers += _views(config, random) + _gradients(learner, random) + _two_steps(learner, random)
     finally:
         torch.set_num_threads(threads)
     warm = config.warm_start()
@@ -53,11 +55,17 @@ def probe(config: Config) -> list[float]:
 
 
 def _narrow(config: Config) -> Config:
-    """With the same kinds of layer, and with values at which every term and the weight decay show."""
+    """With the same kinds of layer, and with values at which every term and the weight decay show.
+
+    A user's own terms and augmentations are left out, since their labels stand for their code.
+    """
+    narrow = (config.image_size[0] if config.keep_shape else 32, 32)
     return config.replace(
         charset="abc",
         max_length=3,
-        image_size=(config.image_size[0] if config.keep_shape else 32, 32),
+        image_size=config.image_size if is_label(config.network) else narrow,
+        labeled_term=None,
+        unlabeled_term=None,
         pattern=None,
         lexicon=None,
         rectifier_width=min(config.rectifier_width, 2),
@@ -83,10 +91,9 @@ def _narrow(config: Config) -> Config:
 def _views(config: Config, random: np.random.Generator) -> list[float]:
     """Of many small crops, so that every operation is drawn: how far each group of them is changed."""
     crops = torch.from_numpy(random.integers(20, 200, (256, 3, 4, 8), np.uint8))
-    unlabeled = [config.target_augment, config.online_augment] * config.consistency
     views = (
-        augment(policy, crops, torch.full((256,), 3.0), random)
-        for policy in [config.labeled_augment, *unlabeled]
+        augment(batched(policy), crops, torch.full((256,), 3.0), random)
+        for policy in view_policies(config).values()
     )
     looks = [
         float(LOOKS[look](crops.repeat(1, 1, 4, 1).float()).diff().norm()) * GAIN
@@ -104,12 +111,13 @@ def _batch(learner: Learner, random: np.random.Generator) -> Batch:
 def _gradients(learner: Learner, random: np.random.Generator) -> list[float]:
     """Each term and the norm of its gradient, since the total would hide a small one."""
     online, config, batches = learner.online, learner.config, [_batch(learner, random) for _ in range(3)]
-    labeled, weak, strong = (torch.as_tensor(batch.images).permute(0, 3, 1, 2).float() for batch in batches)
-    tokens = torch.from_numpy(batches[0].tokens).long()
-    if learner.target:
-        terms = objective(online, learner.target, Views(labeled, tokens, weak, strong), config)
-    else:
-        terms = supervised_objective(online, labeled, tokens, config)
+    crops = {
+        name: torch.as_tensor(batch.images).permute(0, 3, 1, 2).float()
+        for name, batch in zip(view_policies(config), batches, strict=False)
+    }
+    loss = Loss(online, learner.target, config, CPU)
+    loss.online_pass = follow_both
+    terms = loss.terms(crops, dict.fromkeys(crops, torch.from_numpy(batches[0].tokens).long()))
     weights = [weight for weight in online.parameters() if weight.requires_grad]
     return [float(term.detach()) for term in terms.values()] + [
         float(_flat(torch.autograd.grad(term, weights, retain_graph=True, materialize_grads=True)).norm())
@@ -133,7 +141,7 @@ def _two_steps(learner: Learner, random: np.random.Generator) -> list[float]:
     before = _flat(weights)
     for step in range(2):
         batch = _batch(learner, random)
-        numbers += map(float, learner.step(step, batch, batch if learner.target else None).values())
+        numbers += map(float, learner.step(step, batch, batch).values())
     for model in learner.models.values():
         moved = _flat(model.parameters()) - before
         along_first_gradient = moved @ _flat(fixed(weight, 0) for weight in weights)
