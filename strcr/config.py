@@ -167,7 +167,9 @@ class Consistency:
     projection: bool = True
     """Pass the online model's unlabeled branch through the projection."""
     joint_batch: bool = False
-    """The online model takes labeled and unlabeled crops in one batch. A CPU also skips the dropped ones."""
+    """The online model takes labeled and unlabeled crops in one batch, and skips the dropped ones."""
+    mask_dropped: bool = False
+    """With `joint_batch`, dropped crops stay and count in BatchNorm, so that a GPU can record the step."""
     unlabeled_alone: bool = False
     """Without `labeled/`, render no words, unless a warm start or the generator's inputs call for them."""
     consistency_weight: Weight = 1.0

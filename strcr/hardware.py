@@ -1,6 +1,8 @@
 """The device, and the number format that is fastest on it."""
 
+import functools
 import importlib.util
+import logging
 import os
 import platform
 import shutil
@@ -14,6 +16,10 @@ from torch import Tensor
 
 from strcr.errors import StrcrError
 
+LARGE_GPU_BYTES = 20 * 10**9
+
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class Hardware:
@@ -25,12 +31,14 @@ class Hardware:
     @classmethod
     def choose(cls, device: str = "auto", precision: str = "auto") -> "Hardware":
         if device == "auto":
-            device = "cuda" if torch.cuda.is_available() else "cpu"
+            device = "cuda" if _has_usable_gpu() else "cpu"
         kind, _, index = device.partition(":")
         if device != "cpu" and not (
             kind == "cuda" and (index or "0").isdigit() and int(index or 0) < torch.cuda.device_count()
         ):
             raise StrcrError(f"No device '{device}' here: PyTorch sees {torch.cuda.device_count()} GPUs.")
+        if kind == "cuda" and (fault := _fault_of(device)):
+            raise StrcrError(f"PyTorch {torch.__version__} cannot use {device}: {fault}")
         chosen = torch.device(device)
         bf16 = _has_native_bf16(chosen) if precision == "auto" else precision == "bf16"
         return cls(chosen, bf16, fixed_shapes=kind == "cuda")
@@ -51,6 +59,19 @@ class Hardware:
 
     def free_bytes(self) -> int:
         return torch.cuda.mem_get_info(self.device)[0]
+
+    @property
+    def has_graphs(self) -> bool:
+        return self.device.type == "cuda" and self.fixed_shapes
+
+    @property
+    def is_large_gpu(self) -> bool:
+        """One for which preset `gpu` is a matter of minutes, and fits."""
+        return (
+            self.device.type == "cuda"
+            and _has_native_bf16(self.device)
+            and torch.cuda.get_device_properties(self.device).total_memory >= LARGE_GPU_BYTES
+        )
 
     def can_compile(self) -> bool:
         """Triton needs a C compiler, Python's headers, and a card no older than Ampere."""
@@ -74,7 +95,27 @@ def is_out_of_memory(error: RuntimeError) -> bool:
 
 
 def gpus() -> list[str]:
-    return [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    return [f"cuda:{index}" for index in range(torch.cuda.device_count())] if _has_usable_gpu() else []
+
+
+@functools.cache
+def _has_usable_gpu() -> bool:
+    if not torch.cuda.device_count():
+        return False
+    if fault := _fault_of("cuda"):
+        log.warning("Using the CPU, since PyTorch %s cannot use the GPU: %s", torch.__version__, fault)
+    return not fault
+
+
+@functools.cache
+def _fault_of(device: str) -> str | None:
+    """PyTorch also counts cards that it has no kernels for, and those under too old a driver."""
+    try:
+        ones = torch.ones(1, 1, 3, 3, device=device)
+        torch.nn.functional.conv2d(ones, ones).item()
+    except (RuntimeError, torch.cuda.DeferredCudaCallError) as error:
+        return str(error).strip().partition("\n")[0] or type(error).__name__
+    return None
 
 
 def _has_native_bf16(device: torch.device) -> bool:

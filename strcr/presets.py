@@ -82,6 +82,7 @@ _BASE = _QUICK.replace(
     checkpoint_seconds=60,
 )
 _GPU = _SHORT.replace(
+    mask_dropped=True,
     rectifier_width=32,
     channels=(64, 128, 256, 256),
     blocks=(1, 1, 2, 1),
@@ -167,17 +168,18 @@ PRESETS: dict[str, Config] = {
 def preset(name: str | None = None, /, **settings: object) -> Config:
     """A preset with some settings changed, and with those that its start model supplies.
 
-    With no name: `adapt` if there is a model to start from, else `gpu` on CUDA and `quick` on a CPU.
+    With no name: `adapt` if there is a model to start from, else `quick` on a CPU, `gpu` on a large GPU
+    and `hour` on a small one.
     """
     # PyTorch takes a second to import, so only the branches that need it do.
     chosen = str(name or "auto").strip().lower()
     if chosen == "adapt" or (chosen == "auto" and settings.get("start_from")):
         chosen, settings["start_from"] = "adapt", settings.get("start_from") or PPOCR_NAME
     elif chosen == "auto":
-        import torch
+        from strcr.hardware import Hardware
 
-        on_gpu = torch.cuda.is_available() and PRESETS["quick"].replace(**settings).device != "cpu"
-        chosen = "gpu" if on_gpu else "quick"
+        hardware = Hardware.choose(Config().replace(device=settings.get("device", "auto")).device)
+        chosen = "quick" if hardware.device.type == "cpu" else "gpu" if hardware.is_large_gpu else "hour"
     check_names("preset", [chosen], PRESETS)
     config = PRESETS[chosen].replace(**settings)
     if not config.start_from:

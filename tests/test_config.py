@@ -1,7 +1,6 @@
 import json
 
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from tiny import TINY
@@ -54,14 +53,6 @@ def test_paper_preset_is_the_papers_recipe():
 @pytest.mark.parametrize("name", ["smoke", "quick", "gpu"])
 def test_short_presets_checkpoint_at_least_every_minute(name):
     assert preset(name).checkpoint_seconds <= 60
-
-
-@pytest.mark.parametrize(
-    ("gpu", "device", "name"), [(False, "auto", "quick"), (True, "auto", "gpu"), (True, "cpu", "quick")]
-)
-def test_default_preset_follows_the_device(monkeypatch, gpu, device, name):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: gpu)
-    assert preset(device=device) == preset(name, device=device)
 
 
 @pytest.mark.parametrize("name", PRESETS)

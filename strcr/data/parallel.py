@@ -1,5 +1,6 @@
 """Work spread over processes, with results in order and a bounded queue."""
 
+import contextlib
 import os
 import signal
 import threading
@@ -48,12 +49,16 @@ def _do(item: object) -> Any:
 
 def _serve(parent: int, function: Callable[[Any], Any]) -> None:
     """Leave Ctrl-C to the parent, and end when it does, even by kill -9."""
+    import psutil
+
     global _work
     _work = function
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(1)
+        with contextlib.suppress(psutil.NoSuchProcess):  # on Windows, os.getppid outlives the parent
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(1)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -1,5 +1,6 @@
 """A trained model, made ready to read."""
 
+import contextlib
 import copy
 import dataclasses
 import os
@@ -19,7 +20,7 @@ from strcr.data.image_files import find_images
 from strcr.data.images import ImageSource, open_image
 from strcr.errors import StrcrError
 from strcr.fast import freeze
-from strcr.fast.graphs import GpuReader
+from strcr.fast.gpu_reading import on_gpu
 from strcr.hardware import Hardware
 from strcr.hints import with_hints
 from strcr.model.network import Network, Reading
@@ -45,9 +46,10 @@ class Recognizer(BaseReader):
         super().__init__(
             model.description, open_image, BATCH_PIXELS * (1 if hardware.device.type == "cpu" else 8)
         )
+        self._on_device = on_gpu if hardware.device.type == "cuda" else contextlib.nullcontext
         if isinstance(model, Network):
-            model = freeze(model if in_place else copy.deepcopy(model), hardware)
-            self._gpu = GpuReader(model)
+            with self._on_device():
+                model = freeze(model if in_place else copy.deepcopy(model), hardware)
         self._model, self.hardware = model, hardware
 
     @classmethod
@@ -92,18 +94,14 @@ class Recognizer(BaseReader):
     def backend(self, images: Pixels) -> Outputs:
         if isinstance(self._model, Reader):
             return self._model.backend(images)
-        crops = as_tensor(images, self.hardware.device)
-        with torch.inference_mode():
-            if not crops.is_cuda:
-                return _outputs(*self.model.read_briefly(self.model.encode(crops)))
-            if self.description.hints or self.description.widths:
-                return _outputs(*self._gpu.read_briefly(crops))
-        return _outputs_of(self._gpu.read(crops))
+        with self._on_device(), torch.inference_mode():
+            columns = self.model.encode(as_tensor(images, self.hardware.device))
+            return _outputs(*self.model.read_briefly(columns))
 
     def step(self, columns: Floats, tokens: NDArray[np.int64], memory: Floats) -> tuple[Floats, Floats]:
         if isinstance(self._model, Reader):
             return self._model.step(columns, tokens, memory)
-        with torch.inference_mode():
+        with self._on_device(), torch.inference_mode():
             given = (torch.tensor(each, device=self.hardware.device) for each in (columns, tokens, memory))
             log_probabilities, remembered = self._model.step(*given)
         return log_probabilities.cpu().numpy(), remembered.cpu().numpy()
@@ -122,15 +120,12 @@ class Recognizer(BaseReader):
         return [prepared.get(row, [image])[0] for row, image in enumerate(crops.images)]
 
     def words(self, reading: Reading) -> list[Word]:
-        return _outputs_of(reading).words(self.symbols)
+        return _outputs(reading.tokens, reading.probabilities, torch.empty(0)).words(self.symbols)
 
     def inspect(self, images: Pixels) -> Reading:
         """Everything that the decoder computes for one batch: logits, tokens and attention."""
-        crops = as_tensor(images, self.hardware.device)
-        if crops.is_cuda:
-            return self._gpu.read(crops)
-        with torch.inference_mode():
-            return self.model.forward(crops)
+        with self._on_device(), torch.inference_mode():
+            return self.model.forward(as_tensor(images, self.hardware.device))
 
     def _prepare_crops(self, crops: Crops) -> tuple[dict[int, list[Pixels]], dict[int, str]]:
         if not self.description.widths:
@@ -179,11 +174,6 @@ def _outputs(tokens: Tensor, probabilities: Tensor, columns: Tensor) -> Outputs:
         probabilities.prod(1).numpy(),
         lambda row: columns[row].cpu().numpy(),
     )
-
-
-def _outputs_of(reading: Reading) -> Outputs:
-    """With no columns, and so not for hints."""
-    return _outputs(reading.tokens, reading.probabilities, torch.empty(0))
 
 
 load = Recognizer.load

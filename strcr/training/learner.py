@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import itertools
+import logging
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +22,7 @@ from strcr.consistency.target import TargetModel, taught_labels
 from strcr.data.batches import Batch
 from strcr.errors import StrcrError
 from strcr.fast import accelerate
-from strcr.fast.graphs import compile_backbone, recorded
+from strcr.fast.graphs import compile_backbones, recorded
 from strcr.hardware import Hardware
 from strcr.hints import Hints
 from strcr.methods import CTC_SETTINGS
@@ -36,6 +37,8 @@ from strcr.training.ranks import Ranks
 
 COMPILE_FROM = 20_000  # steps; a shorter run would not win back the minutes that compiling takes
 OWN_CODE_STREAM = 3  # of random numbers; the views have those before it
+
+log = logging.getLogger(__name__)
 
 
 class Diverged(StrcrError):
@@ -75,7 +78,7 @@ class Loss(nn.Module):
         self.online, self.target, self.config, self.hardware = online, target, config, hardware
         self.policies = {name: batched(policy) for name, policy in view_policies(config).items()}
         self.kept_share = kept_share
-        joint = follow_jointly if hardware.fixed_shapes else follow_kept_jointly
+        joint = follow_jointly if config.mask_dropped else follow_kept_jointly
         self.online_pass: OnlinePass = joint if config.joint_batch else follow_both
 
     def forward(self, sources: dict[str, ViewSource], texts: dict[str, Tensor]) -> dict[str, Tensor]:
@@ -210,27 +213,34 @@ class Learner:
         if config.alignment_form == "scatter":  # it grows with the square of the batch, which ranks share
             config = config.replace(alignment_weight=config.alignment_weight * self.ranks.count**2)
         loss: nn.Module = Loss(self.online, self.target, config, self.hardware, self._kept_share)
+        buffers = list(self.online.buffers())
+        before = [buffer.clone() for buffer in buffers]
         if self._should_compile():
-            for model in self.models.values():
-                compile_backbone(model)
-        if device.type == "cuda" and self._can_record(inputs) and config.launch != "eager":
-            torch.autograd.graph.set_warn_on_accumulate_grad_stream_mismatch(False)  # graphs have their own
-            buffers = list(self.online.buffers())
-            before = [buffer.clone() for buffer in buffers]
+            compile_backbones(loss, inputs, self.models.values())
+        if self._can_record(inputs) and config.launch != "eager":
             loss = recorded(loss, inputs, device)
-            for buffer, values in zip(buffers, before, strict=True):
-                buffer.copy_(values)  # the trial passes have moved BatchNorm's statistics
+        for buffer, values in zip(buffers, before, strict=True):
+            buffer.copy_(values)  # trial passes move BatchNorm's statistics
         return nn.parallel.DistributedDataParallel(loss) if self.ranks.count > 1 else loss
 
     def _can_record(self, inputs: tuple[Any, ...]) -> bool:
-        """Not with batches of changing width, or where hints, CTC or a user's code look at results."""
+        """Not with batches of changing size, or where hints, CTC or a user's code look at results."""
         varies = self.config.keep_shape or self.online.IS_CTC or isinstance(self.target, GuidedTarget)
-        varies = varies or self._has_own_code
-        return self.hardware.fixed_shapes and "labeled" in inputs[0] and not varies
+        skips = self.config.consistency and self.config.joint_batch and not self.config.mask_dropped
+        varies = varies or skips or self._has_own_code
+        return self.hardware.has_graphs and "labeled" in inputs[0] and not varies
 
     def _should_compile(self) -> bool:
-        wanted = {"compiled": True, "auto": self.config.steps >= COMPILE_FROM}.get(self.config.launch, False)
-        return wanted and self.hardware.can_compile()
+        config = self.config
+        can_compile = self.hardware.can_compile() and not config.keep_shape
+        if config.launch == "compiled" and not can_compile:
+            log.warning(
+                "Running without compiling. launch=compiled needs crops of one size, a GPU from Ampere on, "
+                "Triton, a C compiler and Python's headers."
+            )
+        return can_compile and {"compiled": True, "auto": config.steps >= COMPILE_FROM}.get(
+            config.launch, False
+        )
 
     def state_dict(self) -> dict[str, Any]:
         if not all(weight.isfinite().all() for weight in self.online.state_dict().values()):

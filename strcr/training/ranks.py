@@ -37,10 +37,11 @@ class Ranks:
             return Hardware.choose(device, precision)
         if ":" in device:
             raise StrcrError("Each process takes a GPU of its own. Choose them with CUDA_VISIBLE_DEVICES.")
+        own = int(os.environ["LOCAL_RANK"])
+        if device != "cpu" and torch.cuda.is_available() and own < torch.cuda.device_count():
+            torch.cuda.set_device(own)  # before any kernel, or every rank would take memory on the first GPU
         on_gpu = Hardware.choose(device).device.type == "cuda"
-        hardware = Hardware.choose(f"cuda:{os.environ['LOCAL_RANK']}" if on_gpu else "cpu", precision)
-        if on_gpu:
-            torch.cuda.set_device(hardware.device)
+        hardware = Hardware.choose(f"cuda:{own}" if on_gpu else "cpu", precision)
         if not distributed.is_initialized():
             # Flags and objects go over gloo, so that agreeing on them never waits for a GPU.
             distributed.init_process_group("cpu:gloo,cuda:nccl" if on_gpu else "gloo", timeout=PATIENCE)

@@ -12,7 +12,6 @@ import torch
 
 from strcr.config import Config
 from strcr.errors import StrcrError
-from strcr.hardware import gpus
 from strcr.training.train import train
 
 
@@ -23,12 +22,12 @@ def main(scratch: Path) -> None:
 
     def stop_with_the_parent() -> None:
         os.read(sys.stdin.fileno(), 1)
-        os.kill(os.getpid(), signal.SIGINT)
+        signal.raise_signal(signal.SIGINT)  # on Windows, os.kill would end the process unsaved
 
     signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Thread(target=stop_with_the_parent, daemon=True).start()
     settings, out, title = json.loads((scratch / "order").read_bytes())
-    if settings["device"] in gpus():
+    if settings["device"].startswith("cuda:"):
         torch.cuda.set_device(settings["device"])  # or every worker would take memory on the first GPU too
     # Errors go to the parent process: after a failing status, torchrun would print pages of its own.
     with contextlib.suppress(KeyboardInterrupt):

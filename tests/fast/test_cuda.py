@@ -84,7 +84,9 @@ def batch_for(learner, seed):
 
 
 @pytest.mark.parametrize("launch", ["graphs", "compiled"])
-@pytest.mark.parametrize("settings", [{}, {"consistency": False}, {"joint_batch": True}], ids=str)
+@pytest.mark.parametrize(
+    "settings", [{}, {"consistency": False}, {"joint_batch": True, "mask_dropped": True}], ids=str
+)
 def test_recorded_steps_train_as_eager_ones(launch, settings, caplog):
     def trained(launch):
         config = TINY.replace(launch=launch, optimizer="adadelta", learning_rate=1, **settings)
@@ -109,7 +111,9 @@ def test_recorded_steps_train_as_eager_ones(launch, settings, caplog):
 @pytest.mark.parametrize("hardware", [FP32, BF16], ids=["fp32", "bf16"])
 @pytest.mark.parametrize("optimizer", ["adamw", "adadelta", "muon"])
 def test_step_never_waits_for_the_gpu(hardware, optimizer, caplog):
-    learner = Learner(preset("smoke", optimizer=optimizer, labeled_augment="strong"), hardware)
+    learner = Learner(
+        preset("smoke", optimizer=optimizer, labeled_augment="strong", mask_dropped=True), hardware
+    )
     batch = batch_for(learner, 0)
     learner.step(0, batch, batch)
     torch.cuda.set_sync_debug_mode("error")
@@ -120,12 +124,11 @@ def test_step_never_waits_for_the_gpu(hardware, optimizer, caplog):
     assert terms["loss"].isfinite() and "without CUDA graphs" not in caplog.text
 
 
-def test_recorded_reading_equals_the_batched_one(caplog):
+def test_reading_alone_equals_the_batched_one():
     recognizer = Recognizer(lively_model(), FP32)
     together, alone = recognizer.read(pixels(20)), [recognizer.read(image)[0] for image in pixels(20)]
     assert [word.text for word in alone] == [word.text for word in together]
     assert [word.confidence for word in alone] == pytest.approx([w.confidence for w in together], abs=1e-3)
-    assert "without CUDA graphs" not in caplog.text
 
 
 def test_too_large_a_batch_names_its_setting():

@@ -32,6 +32,7 @@ VARIANTS = [
     {"consistency_loss": "mse", "alignment_form": "scatter"},
     {"labeled_augment": "weak", "target_augment": "none"},
     {"joint_batch": True},
+    {"joint_batch": True, "mask_dropped": True},
 ]
 
 
@@ -76,7 +77,6 @@ def test_losses_and_all_gradients_equal_the_plain_paths(settings):
 
     def outcome(hardware):
         learner = Learner(config, hardware, lively_model())
-        learner.online.train(not config.joint_batch)  # there, a CPU keeps dropped crops out of BatchNorm
         batch = batch_of(learner.online)
         inputs = learner.inputs(0, batch, batch if config.consistency else None)
         terms = Loss(learner.online, learner.target, config, hardware)(*inputs)
@@ -108,7 +108,13 @@ class Spy(TorchDispatchMode):
 @pytest.mark.parametrize(
     "settings",
     [
-        {"optimizer": "muon", "joint_batch": True, "normalisation": "ink", "rectifier_start": "ink"},
+        {
+            "optimizer": "muon",
+            "joint_batch": True,
+            "mask_dropped": True,
+            "normalisation": "ink",
+            "rectifier_start": "ink",
+        },
         {"level": "sequence", "consistency_loss": "ce", "alignment_form": "scatter", "optimizer": "adadelta"},
         {"consistency": False},
     ],
@@ -135,7 +141,7 @@ def test_step_never_reads_the_device_and_holds_no_stray_tensor(settings, monkeyp
 
 
 def test_steps_on_other_words_run_the_very_same_operations():
-    learner, traces = Learner(TINY.replace(joint_batch=True), FIXED, lively_model()), []
+    learner, traces = Learner(TINY.replace(joint_batch=True, mask_dropped=True), FIXED, lively_model()), []
     for step, labels in enumerate([("a",) * 4, ("a",) * 4, ("abcabc", "b", "cc", "a b")]):
         batch = batch_of(learner.online, labels, step)
         inputs = learner.inputs(step, batch, batch)

@@ -10,6 +10,7 @@ from collections import Counter
 import numpy as np
 import pytest
 import torch
+from graph_emulator import EmulatedGraph, emulated_graphs, fixed_steps
 from test_resume import PATIENCE, PROCESSES, exit_code, start  # noqa: F401 - a fixture
 from tiny import CPU, TINY, lively_model, logged, pixels, same, weights, write_data
 from torch.testing import assert_close
@@ -192,3 +193,19 @@ def test_runs_train_side_by_side_and_a_workers_error_arrives(config, home):
 
 def test_a_network_without_batch_norm_has_no_statistics_to_exchange():
     Ranks(0, 2).average([])
+
+
+def replayed_and_eager_steps():
+    ranks = Ranks.launched()
+    ranks.connect("cpu", "fp32")
+    with emulated_graphs():
+        outcomes = [fixed_steps(TINY.replace(launch=how), ranks) for how in ("graphs", "eager")]
+    return *outcomes, EmulatedGraph.replays
+
+
+def test_two_ranks_replay_their_steps_as_they_would_run_them(on_two_ranks):
+    first, second = on_two_ranks(replayed_and_eager_steps)
+    for replayed, eager, replays in (first, second):
+        assert_close(replayed, eager, atol=0, rtol=0)
+        assert replays == 6
+    assert_close(first[0][1], second[0][1], atol=0, rtol=0)

@@ -1,4 +1,4 @@
-"""Letters that are not quite their face's: other forms, printed in dots, unsteady, bolder, thinner or worn."""
+"""Letters that are not quite their face's: other forms, in dots, unsteady, bolder, thinner or worn."""
 
 from functools import lru_cache
 from random import Random

@@ -8,7 +8,7 @@ from strcr.model.network import Decoding, Reading
 
 
 class Advance(nn.Linear):
-    """For `monotonic_attention`: from the state, how far on the next character lies, give or take how much."""
+    """For `monotonic_attention`: how far on the next character lies, and how surely, from the state."""
 
     USUAL = (3.0, 2.0)  # columns
 
@@ -22,7 +22,7 @@ class Advance(nn.Linear):
         self.bias.copy_(torch.tensor(self.USUAL).log())
 
     def prior(self, state: Tensor, ahead: Tensor) -> Tensor:
-        """Scores for columns that are so far ahead. The tails are heavy, so attention can cross a wide gap."""
+        """Scores for columns that are so far ahead. The tails are heavy, so attention can cross a gap."""
         distance, spread = self(state).exp().chunk(2, 1)
         off = (ahead - distance) / spread
         return -2 * (off * off).log1p()
