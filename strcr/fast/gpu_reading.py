@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 
@@ -18,7 +19,7 @@ def on_gpu() -> Iterator[None]:
 
     These are PyTorch's newer settings. The older `allow_tf32` raises once a program has used them.
     """
-    kinds = torch.backends.cudnn.conv, torch.backends.cudnn.rnn, torch.backends.cuda.matmul  # type: ignore[attr-defined]
+    kinds: tuple[Any, ...] = torch.backends.cudnn.conv, torch.backends.cudnn.rnn, torch.backends.cuda.matmul
     with _one_reader:
         before = [kind.fp32_precision for kind in kinds]
         try:

@@ -113,10 +113,13 @@ def _in_turn(labeled: Batches, rendered: Batches, share: float, first_step: int)
 
 
 def _joined(labeled: Batches, rendered: Batches, hardware: Hardware) -> Batches:
-    for parts in zip(labeled, rendered, strict=True):
-        images, aspects, tokens, skipped = zip(*parts, strict=True)
-        joined = torch.cat([hardware.upload(part) for part in images])
-        yield Batch(joined, np.concatenate(aspects), np.concatenate(tokens), sum(skipped, Counter[str]()))
+    for own, words in zip(labeled, rendered, strict=True):
+        yield Batch(
+            torch.cat([hardware.upload(own.images), hardware.upload(words.images)]),
+            np.concatenate([own.aspects, words.aspects]),
+            np.concatenate([own.tokens, words.tokens]),
+            own.skipped + words.skipped,
+        )
 
 
 class DeviceCache:

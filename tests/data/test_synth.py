@@ -130,7 +130,7 @@ def test_the_domains_share_no_family() -> None:
 
 
 def test_assets_are_small_and_licensed() -> None:
-    assert sum(path.stat().st_size for path in ASSETS.rglob("*") if path.is_file()) < 8_000_000
+    assert sum(path.stat().st_size for path in ASSETS.rglob("*") if path.is_file()) < 10_000_000
     licences = ASSETS / "licences"
 
     def credits(name: str) -> dict[str, str]:

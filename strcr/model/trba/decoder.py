@@ -23,7 +23,7 @@ class Advance(nn.Linear):
 
     def prior(self, state: Tensor, ahead: Tensor) -> Tensor:
         """Scores for columns that are so far ahead. The tails are heavy, so attention can cross a gap."""
-        distance, spread = self(state).exp().chunk(2, 1)
+        distance, spread = self.forward(state).exp().chunk(2, 1)
         off = (ahead - distance) / spread
         return -2 * (off * off).log1p()
 
