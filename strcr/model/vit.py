@@ -12,11 +12,11 @@ from strcr.config import Architecture
 from strcr.model.layers import ConvNorm
 from strcr.model.trba import TRBA
 
-PATCH_HEIGHT, HEAD_WIDTH = 8, 32  # a patch is 4 pixels wide
+HEAD_WIDTH = 32
 
 
 class Transformer(nn.Module):
-    """As wide as the ResNet's last stage, with a block for each stage and residual block: about its size."""
+    """As wide as the ResNet's last stage, and two blocks deeper than it, which gives about its size."""
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
@@ -25,27 +25,27 @@ class Transformer(nn.Module):
 
         stem, width = architecture.stem[-1], architecture.channels[-1]
         heads = math.gcd(width, max(width // HEAD_WIDTH, 1))
-        # Convolutions get a short run started sooner than linear patches do (Xiao et al. 2021).
+        # A patch is a column 4 pixels wide, embedded by convolutions (Xiao et al. 2021) that see a whole
+        # letter. With smaller ones, a short run ends before attention has learnt to put a letter together.
         self.patches = nn.Sequential(
             ConvNorm(3, stem, stride=2),
             ConvNorm(stem, 2 * stem, stride=2),
-            nn.Conv2d(2 * stem, width, (2, 1), (2, 1)),
+            ConvNorm(2 * stem, 2 * stem, stride=(2, 1)),
+            ConvNorm(2 * stem, width, (4, 3), (4, 1), (0, 1), relu=False),
         )
-        self.rows = nn.Embedding(math.ceil(architecture.image_size[0] / PATCH_HEIGHT), width)
-        nn.init.normal_(self.rows.weight, std=0.02)
-        depth = len(architecture.blocks) + sum(architecture.blocks)
+        depth = sum(architecture.blocks) + 2
         blocks = (EncoderBlock(heads, width, 4 * width, dropout=0, attention_dropout=0) for _ in range(depth))
         self.blocks = nn.Sequential(*blocks, nn.LayerNorm(width))
 
     def forward(self, images: Tensor) -> Tensor:
         """[N, 3, height, width] to [N, width / 4, channels]."""
-        patches = self.patches(images).permute(0, 2, 3, 1)
-        _, rows, columns, width = patches.shape
-        # Waves, and not learnt vectors, tell the columns apart, so that a crop may have any width.
-        features, places = (torch.arange(count, device=images.device) for count in (width, columns))
+        patches = self.patches(images).mean(2).mT
+        _, count, width = patches.shape
+        # Waves, and not learnt vectors, tell the places apart, so that a crop may have any width.
+        features, places = (torch.arange(size, device=images.device) for size in (width, count))
         waves = (places[:, None] * 1000 ** (-(features // 2 * 2) / width) + features % 2 * math.pi / 2).sin()
-        mixed: Tensor = self.blocks((patches + self.rows.weight[:rows, None] + waves).flatten(1, 2))
-        return mixed.view(-1, rows, columns, width).mean(1)
+        columns: Tensor = self.blocks(patches + waves)
+        return columns
 
 
 class ViT(TRBA):

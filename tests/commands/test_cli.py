@@ -209,8 +209,8 @@ def test_settings_lists_each_with_its_meaning(capsys):
     first, *groups = (
         [line.partition("=")[0] for line in part.splitlines()[1::2]] for part in printed.strip().split("\n\n")
     )
-    assert "threshold=0.5\n    Confidence at which" in printed and len(first) == 12 and len(groups) == 4
-    assert sorted(itertools.chain(first, *groups)) == sorted(strcr.Config().settings())
+    assert "threshold=0.5\n    Confidence at which" in printed and len(first) == 15 and len(groups) == 4
+    assert sorted(itertools.chain(first, *groups)) == sorted([*strcr.Config().settings(), "method"])
 
 
 def test_two_data_folders_are_refused(capsys):
