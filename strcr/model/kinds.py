@@ -41,7 +41,8 @@ def network_class(name: str) -> type[Network]:
 
 
 def _descendants(parent: type) -> Iterator[type[Network]]:
-    for child in parent.__subclasses__():
+    children: list[type[Network]] = parent.__subclasses__()
+    for child in children:
         yield child
         yield from _descendants(child)
 

@@ -3,6 +3,7 @@
 It keeps the attention decoder, so every part of the method applies to it.
 """
 
+import copy
 import math
 
 import torch
@@ -31,7 +32,8 @@ class Transformer(nn.Module):
             ConvNorm(3, stem, stride=2),
             ConvNorm(stem, 2 * stem, stride=2),
             ConvNorm(2 * stem, 2 * stem, stride=(2, 1)),
-            ConvNorm(2 * stem, width, (4, 3), (4, 1), (0, 1), relu=False),
+            nn.Conv2d(2 * stem, width, (4, 3), (4, 1), (0, 1), bias=False),
+            nn.BatchNorm2d(width),
         )
         depth = sum(architecture.blocks) + 2
         blocks = (EncoderBlock(heads, width, 4 * width, dropout=0, attention_dropout=0) for _ in range(depth))
@@ -58,3 +60,9 @@ class ViT(TRBA):
     def encode(self, crops: Tensor) -> Tensor:
         columns: Tensor = self.sequence(self.backbone(self.normalise(crops)))
         return columns
+
+    def initialise_kaiming(self) -> None:
+        """The transformer keeps its own weights: Kaiming's are scaled for a ReLU, not for a softmax."""
+        own = copy.deepcopy(self.backbone.state_dict())
+        super().initialise_kaiming()
+        self.backbone.load_state_dict(own)
