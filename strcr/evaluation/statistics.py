@@ -1,14 +1,15 @@
-"""95% intervals over test crops."""
+"""95% intervals over test crops, and over seeds."""
 
 import math
 from collections.abc import Sequence
-from statistics import NormalDist, fmean
+from statistics import NormalDist, fmean, stdev
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 Z = NormalDist().inv_cdf(0.975)
+MOST_DIGITS = 6
 
 
 class Estimate(NamedTuple):
@@ -28,13 +29,31 @@ class Estimate(NamedTuple):
     def interval(self) -> str:
         return f"[{self.low:z.1f}, {self.high:z.1f}]"
 
+    def interval_against(self, *marks: float) -> str:
+        """With the digits that it takes to see on which side of each mark both ends lie."""
+        digits = self._digits(*marks)
+        return f"[{self.low:z.{digits}f}, {self.high:z.{digits}f}]"
+
     @property
     def as_difference(self) -> str:
-        return f"{self.value:+z.1f} {self.interval}"
+        return f"{self.value:+z.{self._digits(0)}f} {self.interval_against(0)}"
 
     @property
     def as_points(self) -> str:
-        return f"{self.value:+.1f} points (95% interval {self.low:+.1f} to {self.high:+.1f})"
+        value, low, high = (f"{number:+z.{self._digits(0)}f}" for number in self)
+        return f"{value} points (95% interval {low} to {high})"
+
+    def _digits(self, *marks: float) -> int:
+        pairs = [(end, mark) for end in (self.low, self.high) for mark in marks]
+        for digits in range(1, MOST_DIGITS):
+            if all(np.sign(round(end, digits) - mark) == np.sign(end - mark) for end, mark in pairs):
+                return digits
+        return MOST_DIGITS
+
+    def widened(self, margin: float) -> "Estimate":
+        """By an independent source of error, whose own 95% interval is ± `margin`."""
+        below, above = (math.hypot(end - self.value, margin) for end in (self.low, self.high))
+        return Estimate(self.value, self.value - below, self.value + above)
 
 
 def proportion(hits: float, count: float) -> Estimate:
@@ -55,6 +74,18 @@ def bounded_mean(values: ArrayLike) -> Estimate:
 
 def mean_and_range(values: Sequence[float]) -> Estimate:
     return Estimate(fmean(values), min(values), max(values))
+
+
+def margin_of_mean(values: Sequence[float]) -> float:
+    """Half of Student's 95% interval for the mean of two or more values."""
+    return student_quantile(len(values) - 1) * stdev(values) / math.sqrt(len(values))
+
+
+def student_quantile(freedom: int) -> float:
+    """The 97.5% point of Student's t. As t = √freedom tan(angle), the density is a power of the cosine."""
+    angles = np.linspace(0, math.pi / 2, 4001)
+    mass = np.cumsum(np.cos((angles[1:] + angles[:-1]) / 2) ** (freedom - 1))
+    return math.sqrt(freedom) * math.tan(np.interp(0.95 * mass[-1], mass, angles[1:]))
 
 
 def unpaired_difference(first: Estimate, second: Estimate) -> Estimate:
