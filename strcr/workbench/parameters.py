@@ -2,8 +2,8 @@
 
 import ast
 import shlex
-from collections.abc import Mapping
-from typing import Any, TypeVar
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar, cast
 
 import pydantic
 from IPython.core.getipython import get_ipython
@@ -20,7 +20,7 @@ INJECTED_HEADER = "# Parameters\n"  # how papermill begins the cell that it inse
 def parameter(name: str, value: object, kind: type[Value]) -> Value:
     """`value` as a `kind`, such as `int`, `bool` or `list[float]`, or an error that names the parameter."""
     if getattr(kind, "__origin__", None) is list:
-        value = split_list(value)
+        value = [_plain(item) for item in cast(Iterable[object], split_list(_plain(value)))]
         if not value:
             raise StrcrError(f"Bad parameter {name}: give at least one value.")
     adapter = pydantic.TypeAdapter(dict[str, kind], config={"coerce_numbers_to_str": True})  # type: ignore[valid-type]
@@ -28,6 +28,12 @@ def parameter(name: str, value: object, kind: type[Value]) -> Value:
         return adapter.validate_python({name: value})[name]
     except pydantic.ValidationError as error:
         raise StrcrError(explain("parameter", error)) from None
+
+
+def _plain(value: object) -> object:
+    """NumPy's arrays and numbers as Python's. np.linspace's 0.30000000000000004 names the run of 0.3."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    return float(f"{value:.14g}") if isinstance(value, float) else value
 
 
 def chosen_settings(settings: Mapping[str, Any] | str | None) -> dict[str, Any]:
