@@ -11,13 +11,20 @@ from strcr.data.folder import Data
 from strcr.hardware import Hardware
 from strcr.training.run import Run, library_versions
 
+# The settings that name what a run learns from. Its identity has their content in their place.
+INPUTS = (
+    *("data", "start_from", "rendered_words", "simulated_words"),
+    *("fonts", "words", "backgrounds", "lexicon"),
+)
+
 
 def sections(config: Config, data: Data, runs: Mapping[Run, str]) -> dict[str, pd.DataFrame]:
-    paper = Config().settings()
+    paper, used = Config(), _used_settings(config, list(runs))
+    varying = [name for name, values in used.items() if len(values) > 1]
     settings = [
-        (name, str(config.shown(name)), str(paper[name]))
-        for name, value in config.settings().items()
-        if value != paper[name]
+        (name, "by run: " * (name in varying) + "; ".join(map(str, values)), str(paper.shown(name)))
+        for name, values in used.items()
+        if values != [paper.shown(name)]
     ]
     here = {"hardware": str(Hardware.choose(config.device, config.precision)), "versions": library_versions()}
     machines = [
@@ -32,17 +39,39 @@ def sections(config: Config, data: Data, runs: Mapping[Run, str]) -> dict[str, p
             settings, columns=["setting", "here", "preset paper"]
         ),
         "Data": pd.DataFrame(data.inventory(), columns=["set", "crops", "source"]),
-        "Runs": pd.DataFrame([_describe(run, name) for run, name in runs.items()]),
+        "Runs": pd.DataFrame([_describe(run, name, varying) for run, name in runs.items()]),
         "Hardware and versions": pd.DataFrame(machines, columns=["hardware", "versions"]).drop_duplicates(),
     }
     return {title: table for title, table in tables.items() if len(table)}
 
 
-def _describe(run: Run, name: str) -> dict[str, object]:
-    summary = run.summary
+def _used_settings(config: Config, runs: list[Run]) -> dict[str, list[object]]:
+    """Each setting's values in the runs that it affects. The settings named warm_ describe warm starts."""
+    warm = [start.effective_settings() for run in runs if (start := run.config.warm_start())]
+    main = [run for run in runs if run.config.effective_settings() not in warm]
+    # A reused run may know the same inputs by other paths.
+    inputs = INPUTS if _differ_in_inputs(main) else ()
+    affected = [(run.config, {*run.config.effective_settings(), *inputs}) for run in main]
+    users = {name: [each for each, names in affected if name in names] for name in config.settings()}
+    return {
+        name: list(dict.fromkeys(each.shown(name) for each in configs or [config]))
+        for name, configs in users.items()
+    }
+
+
+def _differ_in_inputs(runs: list[Run]) -> bool:
+    inputs = [{"start": None, "lexicon": None} | run.manifest["data"] for run in runs]
+    distinct = {pair for fingerprints in inputs for pair in fingerprints.items()}
+    return len(distinct) > len(dict(distinct))
+
+
+def _describe(run: Run, name: str, varying: list[str]) -> dict[str, object]:
+    summary, affecting = run.summary, {*run.config.effective_settings(), *INPUTS}
+    own = "; ".join(f"{each}={run.config.shown(each)}" for each in varying if each in affecting)
     skipped = sum(map(Counter, summary["skipped"].values()), Counter[str]())
     return {
         "run": name,
+        **({"its settings": own} if varying else {}),
         "folder": run.folder.name,
         "seconds": round(summary["seconds"]),
         "chosen step": summary["chosen_step"],
