@@ -136,6 +136,7 @@ PRESETS: dict[str, Config] = {
         validations=2,
     ),
     "quick": _QUICK,
+    "scratch": _QUICK,
     "hour": _HOUR,
     "adapt": _ADAPT,
     "gpu": _GPU,
