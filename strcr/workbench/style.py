@@ -42,11 +42,11 @@ def method_colour(config: Config) -> str:
 
 
 def distinct_colours(configs: Mapping[str, Config]) -> dict[str, ColorType]:
-    """Each run in its method's colour, unless two would then look alike."""
-    colours: list[ColorType] = [method_colour(config) for config in configs.values()]
-    if len(set(colours)) < len(colours):
-        colours = sns.color_palette(n_colors=len(colours))
-    return dict(zip(configs, colours, strict=True))
+    """The first run of each kind in its method's colour, and the others in colours of their own."""
+    others, colours = iter(sns.color_palette(n_colors=len(configs) + 1)[1:]), dict[str, ColorType]()
+    for name, config in configs.items():
+        colours[name] = next(others) if method_colour(config) in colours.values() else method_colour(config)
+    return colours
 
 
 def new_figure(height: float, width: float = PAGE_WIDTH) -> Figure:

@@ -1,5 +1,6 @@
 """A table as HTML, CSV and LaTeX. Its text stays text in all three."""
 
+import re
 from numbers import Integral
 from typing import Any
 
@@ -25,6 +26,8 @@ _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "×": r"$\times$",
     "−": "$-$",
     "–": "--",
+    "`": r"\textasciigrave{}",
+    "\n": " ",
 }
 
 
@@ -79,14 +82,25 @@ def to_csv(table: pd.DataFrame) -> str:
     )
 
 
+def _latex(content: str) -> str:
+    return re.sub("-(?=-)", "-\0", content).translate(str.maketrans(_LATEX | {"\0": "{}"}))
+
+
+def _latex_heading(name: str) -> str:
+    """A set's size goes under its name, as in the field's tables."""
+    sized = re.fullmatch(r"(.+) \(([\d,]+)\)", name)
+    return rf"\shortstack{{{_latex(sized[1])}\\{sized[2]}}}" if sized else _latex(name)
+
+
 def to_latex(table: pd.DataFrame, caption: str) -> str:
     """Needs the booktabs package."""
-    escapes = str.maketrans(_LATEX)
+    names, *rows = _cells(table)
     header, *body = (
-        " & ".join(cell.translate(escapes) for cell in cells) + r" \\" for cells in _cells(table)
+        " & ".join(cells) + r" \\"
+        for cells in [map(_latex_heading, names), *(map(_latex, row) for row in rows)]
     )
     columns = "".join(side[0] for side in _alignments(table))
-    opening = [r"\begin{table}", r"\centering", rf"\caption{{{caption.translate(escapes)}}}"]
+    opening = [r"\begin{table}", r"\centering\small", rf"\caption{{{_latex(caption)}}}"]
     tabular = [
         rf"\begin{{tabular}}{{{columns}}}",
         r"\toprule",

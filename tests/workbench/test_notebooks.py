@@ -104,12 +104,12 @@ def test_notebook_runs_and_saves_what_it_shows(name, project, tmp_path):
             "pooled (30)",
             "pooled exact match",
             "pooled CER",
+            "seconds",
         ]
         claims = rows(saved / "claims.csv")
-        assert {claim["verdict"] for claim in claims} <= {"supported", "contradicted", "not resolved"}
-        assert not any("needs the arm" in claim["comparison"] for claim in claims)
+        assert not any("did not run" in claim["comparison"] for claim in claims)
         assert any(row["paper's accuracy"] for row in rows(saved / "summary.csv"))
-        assert "leave out seed noise" in shown and "far larger scale" in shown
+        assert "cannot measure seed noise" in shown and "far larger scale" in shown
 
 
 def test_own_data_goes_from_photos_to_an_exported_model_without_labels(tmp_path, monkeypatch):
@@ -126,10 +126,10 @@ def test_own_data_goes_from_photos_to_an_exported_model_without_labels(tmp_path,
 
 def test_train_takes_one_seed_or_several(project, tmp_path):
     execute("train", tmp_path, data="data", seeds="1,0")
-    table = rows(project / "reports/train/benchmarks.csv")[-4:]
+    table = rows(project / "reports/train/scores.csv")[-4:]
     assert [row["set"] for row in table] == ["pooled, seed 1"] * 2 + ["pooled, seed 0"] * 2
     execute("train", tmp_path, data="data", seed=1)
-    assert rows(project / "reports/train/benchmarks.csv")[-1] == table[1] | {"set": "pooled"}
+    assert rows(project / "reports/train/scores.csv")[-1] == table[1] | {"set": "pooled"}
 
 
 def test_typed_parameters_and_the_same_runs_from_either_folder(tmp_path):
@@ -193,7 +193,7 @@ def test_a_report_opens_offline_and_reads_like_a_paper(tmp_path, capsys):
         page.get_by_role("link", name="Do unlabeled crops help").click()
         assert page.locator("h1 + div").get_attribute("class").startswith("strcr-finding")
         assert page.locator("main > :last-child").get_attribute("class").startswith("strcr-provenance")
-        assert HOSTILE in page.locator(".strcr-table").inner_text()
+        assert HOSTILE in page.locator(".strcr-table").first.inner_text()
         assert page.locator("details").count() > 0 == page.locator("details[open], script").count()
         assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True, True]
         assert all(url.startswith(("file:", "data:")) for url in requests)

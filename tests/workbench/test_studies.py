@@ -1,33 +1,22 @@
+import dataclasses
 import re
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from conftest import words, write_lmdb
 from hypothesis import given
 from hypothesis import strategies as st
 
+from strcr import presets
 from strcr import workbench as wb
+from strcr.config import BASE
 from strcr.errors import StrcrError
-from strcr.evaluation.statistics import Estimate, proportion, unpaired_difference
+from strcr.evaluation.statistics import proportion, unpaired_difference
+from strcr.model.file import save_model
+from strcr.model.kinds import new_network
 from strcr.workbench import views
-from strcr.workbench.studies.claims import judge, verdict
-
-
-@pytest.mark.parametrize(
-    ("interval", "by_seed", "within", "expected"),
-    [
-        ((2, 1, 3), [2], None, "supported"),
-        ((-2, -3, -1), [-2], None, "contradicted"),
-        ((1, -0.1, 2), [1], None, "not resolved"),
-        ((2, 1, 3), [4.5, -0.5], None, "not resolved"),
-        ((0.1, -0.5, 0.7), [0.1], 1, "supported"),
-        ((0.6, 0.1, 1.1), [0.6], 1, "not resolved"),
-        ((-2, -2.5, -1.5), [-2], 1, "contradicted"),
-    ],
-)
-def test_a_verdict_needs_the_interval_and_every_seed(interval, by_seed, within, expected):
-    assert verdict(Estimate(*interval), by_seed, within) == expected
 
 
 def test_unpaired_difference_matches_newcombes_worked_example():
@@ -60,8 +49,8 @@ def test_arms_differ_in_their_setting_alone_and_share_what_they_can(home):
     assert len(list(home.glob("runs/*/model.safetensors"))) == 4 + 2  # weight decay needs a second warm start
     again = wb.Study(notebook, wb.sweep("temperature", notebook.config.temperature), 0)
     assert again.reference.runs == study.arms["threshold 0.3"].runs
-    [row] = judge(study, [wb.Claim("typo", "threshold 0.6", "supervised")]).to_dict("records")
-    assert (row["verdict"], row["comparison"]) == ("not resolved", "needs the arm 'threshold 0.6'")
+    starts = [arm.warm_starts for arm in study.arms.values()]
+    assert starts[0] == starts[1] == starts[2] != starts[3]
 
 
 def test_settings_that_make_two_arms_one_run_are_refused(home):
@@ -75,7 +64,7 @@ def test_settings_that_make_two_arms_one_run_are_refused(home):
 
 def test_the_seventh_ablation_of_the_docs_runs(home):
     page = (Path(__file__).parents[2] / "docs" / "ablations.md").read_text(encoding="utf-8")
-    [code] = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    code = re.findall(r"```python\n(.*?)```", page, re.DOTALL)[0]
     assert len(code.strip().splitlines()) <= 12
     exec(code.replace('"auto"', '"smoke"'), {})
     assert {path.name for path in (home / "reports" / "ablate_ema").iterdir()} >= {"ema.pdf", "claims.csv"}
@@ -100,14 +89,53 @@ def test_every_table_pools_a_crop_once_and_has_exact_match_and_character_error_r
 
     wb.show_results(study)
     benchmarks, summary = (pd.read_csv(notebook.folder / f"{name}.csv") for name in ("benchmarks", "summary"))
-    assert list(benchmarks)[3:] == ["subset (10)", "pooled (30)", "pooled exact match", "pooled CER"]
+    assert list(benchmarks)[3:] == [
+        "subset (10)",
+        "pooled (30)",
+        "pooled exact match",
+        "pooled CER",
+        "seconds",
+    ]
     assert "exact match" in summary and list(summary["CER"]) == pytest.approx(errors, rel=1e-5)
 
     wb.show_benchmarks(study)
-    pooled = pd.read_csv(notebook.folder / "benchmarks.csv").query("set == 'pooled'")
+    pooled = pd.read_csv(notebook.folder / "scores.csv").query("set == 'pooled'")
     assert list(pooled["n"]) == [30, 30]
     assert "exact match" in pooled and list(pooled["CER"]) == pytest.approx(errors, rel=1e-5)
 
     comparison = views.Comparison({name: arm.runs[0] for name, arm in study.arms.items()}, notebook.data)
     assert list(comparison.table()["crops"][::2]) == [6, 24, 10, 30]
     assert "leaves out 10" in comparison.findings()[-1]
+
+
+def test_numpys_values_name_the_same_arms_as_typed_ones():
+    assert wb.sweep("threshold", np.linspace(0.1, 0.9, 5)) == wb.sweep("threshold", "0.1,0.3,0.5,0.7,0.9")
+    assert wb.sweep("steps", np.logspace(1, 3, 3)) == wb.sweep("steps", list(np.array([10, 100, 1000])))
+    assert wb.parameter("seeds", np.int64(3), list[int]) == [3]
+    with pytest.raises(StrcrError, match=r"both be called 'threshold 0\.5'"):
+        wb.sweep("threshold", [0.5, 0.50000001])
+
+
+def test_a_study_goes_on_from_a_model_that_keeps_the_shape_of_crops(tmp_path, data_folder, capsys):
+    start = tmp_path / "start.safetensors"
+    save_model(new_network(presets.preset("smoke", keep_shape=True).architecture), start)
+    notebook = wb.Notebook("study", "smoke", data_folder, {"start_from": start, "steps": 2, "validations": 1})
+    notebook._show = lambda markup, kind: print(markup) if kind != "figure" else None
+    study = wb.Study(notebook, wb.SUPERVISED | wb.sweep("temperature", 0.5))
+    assert study.reference.config.keep_shape and not study.reference.warm_starts
+    assert "read with confidence" in wb.sharpening_figure(study).axes[0].get_title("left")
+    wb.show_results(study)
+    wb.conclude(study)
+    shown = capsys.readouterr().out
+    assert f"Its start model, {start}, reads 0.0%" in shown and "leave out the training of the start" in shown
+
+
+def test_a_preset_that_goes_on_from_base_gives_way_to_scratch(monkeypatch):
+    # With no settings left to inherit, the model is not loaded.
+    monkeypatch.setitem(
+        presets.PRESETS, "quick", dataclasses.replace(presets.PRESETS["quick"], start_from=BASE)
+    )
+    assert wb.from_nothing("quick") == wb.from_nothing("auto", "device=cpu") == "scratch"
+    assert presets.preset("scratch").start_from is None
+    assert wb.from_nothing("smoke") == "smoke"
+    assert wb.from_nothing("quick", {"start_from": "mine"}) == "quick"

@@ -1,16 +1,23 @@
 """Claims, and whether a study supports them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import pandas as pd
 
-from strcr.evaluation.statistics import Estimate, mean_and_range, unpaired_difference
-from strcr.workbench.studies import paper
-from strcr.workbench.studies.study import Arm, Study
+from strcr.config import check_names
+from strcr.errors import StrcrError
+from strcr.evaluation.statistics import Estimate
+from strcr.workbench.studies.paper import Reported
+from strcr.workbench.studies.study import Study
+from strcr.workbench.studies.variants import SUPERVISED, sweep
 
-SUPPORTED, CONTRADICTED, NOT_RESOLVED = "supported", "contradicted", "not resolved"
+VERDICTS = SUPPORTED, CONTRADICTED, NOT_RESOLVED, NOT_TESTED = (
+    *("supported", "contradicted"),
+    *("not resolved", "not tested"),
+)
 
 
 @dataclass(frozen=True)
@@ -22,70 +29,73 @@ class Claim:
     other: str
     within: float | None = None
     measure: Literal["accuracy", "kept", "right"] = "accuracy"  # the last two are of validation pseudo-labels
-    paper: float | None = None  # the difference that the paper reports
+    paper: float | None = None  # the difference that the paper reports, where no `Reported` has both arms
+
+    def __post_init__(self) -> None:
+        check_names("measure", [self.measure], ("accuracy", "kept", "right"))
+        if self.within is not None and not self.within > 0:
+            raise StrcrError(f"within must be a number of points above 0, not {self.within}.")
 
 
-def verdict(difference: Estimate, by_seed: Sequence[float], within: float | None = None) -> str:
-    """A verdict needs the whole interval, and every seed, on one side."""
-    low, high = min([difference.low, *by_seed]), max([difference.high, *by_seed])
+class Judgement(NamedTuple):
+    claim: Claim
+    verdict: str
+    difference: Estimate | None = None
+    obstacle: str = ""  # why it is not tested
+
+
+def verdict(difference: Estimate, within: float | None = None) -> str:
+    """A verdict needs the whole interval on one side."""
     if within is None:
-        return {1: SUPPORTED, -1: CONTRADICTED, 0: NOT_RESOLVED}[Estimate(difference.value, low, high).sign]
-    if -within <= low and high <= within:
+        return {1: SUPPORTED, -1: CONTRADICTED, 0: NOT_RESOLVED}[difference.sign]
+    if -within <= difference.low and difference.high <= within:
         return SUPPORTED
-    return CONTRADICTED if low > within or high < -within else NOT_RESOLVED
+    return CONTRADICTED if difference.low > within or difference.high < -within else NOT_RESOLVED
 
 
-def judge(study: Study, claims: Sequence[Claim]) -> pd.DataFrame:
+def judge(study: Study, claim: Claim, among: Collection[str] = ()) -> Judgement:
+    """A claim may name an arm that did not run: `supervised`, a swept setting's value, or one of `among`."""
+    missing = [name for name in (claim.arm, claim.other) if name not in study.arms]
+    unknown = [name for name in missing if not _is_another_value(study, name)]
+    check_names("arm", unknown, dict.fromkeys([*study.arms, *among, *SUPERVISED]))
+    if missing:
+        return Judgement(claim, NOT_TESTED, obstacle=f"“{missing[0]}” did not run")
+    arm, other = study.arms[claim.arm], study.arms[claim.other]
+    if arm is other:
+        return Judgement(claim, NOT_TESTED, obstacle=f"it needs another arm beside “{arm.name}”")
+    if claim.measure == "accuracy" and arm.is_same_start(other):
+        return Judgement(claim, NOT_TESTED, obstacle="both arms kept the start model")
+    found = arm.over(other) if claim.measure == "accuracy" else arm.pseudo_labels_over(other, claim.measure)
+    if not found:
+        return Judgement(claim, NOT_TESTED, obstacle="it needs kept pseudo-labels on validation data")
+    return Judgement(claim, verdict(found, claim.within), found)
+
+
+def _is_another_value(study: Study, name: str) -> bool:
+    """Whether `sweep` or `grid` would give an arm this name, for settings that the study varies."""
+    varied = {setting for arm in study.arms.values() for setting in arm.settings}
+    parts = {part: part.partition(" ") for part in name.split(", ")}
+    with suppress(StrcrError):
+        return all(key in varied and part in sweep(key, [value]) for part, (key, _, value) in parts.items())
+    return False
+
+
+def claims_table(judgements: Sequence[Judgement], paper: Reported | None = None) -> pd.DataFrame:
     rows = []
-    for claim in claims:
-        row: dict[str, object] = {"claim": claim.text, "verdict": NOT_RESOLVED}
-        if missing := [name for name in (claim.arm, claim.other) if name not in study.arms]:
-            row["comparison"] = f"needs the arm '{missing[0]}'"
-        elif difference := _difference(study.arms[claim.arm], study.arms[claim.other], claim.measure):
-            pairs = zip(study.arms[claim.arm].each_seed(), study.arms[claim.other].each_seed(), strict=True)
-            by_seed = [found.value for pair in pairs if (found := _difference(*pair, claim.measure))]
-            row["verdict"] = verdict(difference, by_seed, claim.within)
-            row["comparison"] = f"{claim.arm} − {claim.other}"
-            row |= {"points": difference.value, "95% interval": difference.interval}
-            if len(by_seed) > 1:
-                row["range over seeds"] = mean_and_range(by_seed).interval
-        else:
-            row["comparison"] = "needs kept pseudo-labels on validation data"
+    for claim, outcome, difference, obstacle in judgements:
+        row: dict[str, object] = {"claim": claim.text, "verdict": outcome, "comparison": obstacle}
+        if difference:
+            of = "" if claim.measure == "accuracy" else f", pseudo-labels {claim.measure}"
+            marks = (0,) if claim.within is None else (-claim.within, claim.within)
+            row["comparison"] = f"{claim.arm} − {claim.other}{of}"
+            row |= {"points": difference.value, "95% interval": difference.interval_against(*marks)}
         rows.append(row)
     table = pd.DataFrame(rows)
-    table["paper's points"] = pd.Series([claim.paper for claim in claims], dtype=float)
+    table["paper's points"] = pd.Series([_reported(each.claim, paper) for each in judgements], dtype=float)
     return table.dropna(axis="columns", how="all")
 
 
-def _difference(arm: Arm, other: Arm, measure: str) -> Estimate | None:
-    if measure == "accuracy":
-        return arm.over(other)
-    first, second = arm.pseudo_labels(measure), other.pseudo_labels(measure)
-    return unpaired_difference(first, second) if first and second else None
-
-
-def conclude(study: Study, claims: Sequence[Claim] = ()) -> None:
-    """Show the finding, and a verdict on each claim."""
-    reference, *others = study.arms.values()
-    headline = f"“{reference.name}” reads {reference.accuracy().value:.1f}% of the test crops correctly."
-    if others:
-        best = max(others, key=lambda arm: arm.accuracy().value)
-        which = f"The highest other arm, “{best.name}”," if len(others) > 1 else f"“{best.name}”"
-        gain = best.over(reference).as_points
-        headline += f" {which} reads {best.accuracy().value:.1f}%: a difference of {gain}."
-    paragraphs = [headline]
-    if start := study.warm_start():  # a difference could also come from the reference getting worse
-        paragraphs.append(
-            f"The warm start that “{reference.name}” continues reads {start.accuracy().value:.1f}%."
-        )
-    verdicts = judge(study, claims)
-    for outcome in (SUPPORTED, CONTRADICTED, NOT_RESOLVED) if claims else ():
-        if texts := list(verdicts["claim"][verdicts["verdict"] == outcome]):
-            paragraphs.append(f"{outcome.capitalize()} at this scale: {'; '.join(texts)}.")
-    study.notebook.finding(*paragraphs, study.scope)
-    if claims:
-        rule = "A claim is supported or contradicted only if the whole interval and every seed agree."
-        scale = f" {paper.SCALE}" * any(claim.paper is not None for claim in claims)
-        study.notebook.table(
-            verdicts, "claims", f"Verdicts, with differences in percentage points. {rule}{scale}"
-        )
+def _reported(claim: Claim, paper: Reported | None) -> float | None:
+    if paper and claim.paper is None and claim.measure == "accuracy":
+        return paper.difference(claim.arm, claim.other)
+    return claim.paper

@@ -12,11 +12,26 @@ SCALE = (
 class Reported:
     source: str
     pooled: dict[str, float]  # by the name of our arm
-    sets: tuple[str, ...] = ()
+    sets: dict[str, int] = field(default_factory=dict)  # their sizes, in the order of `by_set`
     by_set: dict[str, tuple[float, ...]] = field(default_factory=dict)
 
+    def difference(self, arm: str, other: str) -> float | None:
+        both = {arm, other} <= self.pooled.keys() and arm != other
+        return self.pooled[arm] - self.pooled[other] if both else None
 
-_TABLE_2_SETS = ("IC13 857", "SVT", "IIIT5k", "IC15 1811", "SVTP", "CUTE80")
+    def against(self, setting: str) -> dict[str, dict[float | str | None, float]]:
+        """For each kind of training, accuracy by a setting's value. None stands for any value."""
+        lines: dict[str, dict[float | str | None, float]] = {}
+        for arm, accuracy in self.pooled.items():
+            if arm.startswith(f"{setting} "):
+                lines.setdefault("consistency", {})[float(arm.removeprefix(setting))] = accuracy
+            else:
+                value, _, kind = arm.rpartition(", ")
+                lines.setdefault(kind, {})[value or None] = accuracy
+        return lines
+
+
+_TABLE_2_SETS = {"IC13": 857, "SVT": 647, "IIIT5k": 3000, "IC15": 1811, "SVTP": 645, "CUTE80": 288}
 
 AUGMENTATION = Reported(
     "Table 2, whose slip of 85.8 for 95.8 is corrected here",
@@ -65,7 +80,7 @@ UNLABELED_SIZE = Reported(
 ORIGINAL_SETTING = Reported(
     "Table 3, whose supervised row is from Baek et al. 2019",
     {"supervised": 82.8, "consistency": 90.0},
-    ("IC13 1015", "SVT", "IIIT5k", "IC15 2077", "SVTP", "CUTE80"),
+    _TABLE_2_SETS | {"IC13": 1015, "IC15": 2077},
     {"supervised": (92.3, 87.5, 87.9, 71.8, 79.2, 74.0), "consistency": (94.9, 93.4, 91.5, 84.0, 89.0, 92.3)},
 )
 COMPONENTS = Reported(

@@ -6,6 +6,8 @@ from matplotlib.figure import Figure
 
 from strcr.charset import END
 from strcr.consistency.losses import sharpen
+from strcr.data.folder import Data
+from strcr.errors import StrcrError
 from strcr.evaluation.recognizer import Recognizer
 from strcr.workbench.studies.study import Study
 from strcr.workbench.style import new_figure
@@ -22,12 +24,20 @@ def sharpening_figure(study: Study) -> Figure:
     The crop itself is not drawn, so that an ablation's report can be shared when the images cannot.
     """
     arms = [arm for arm in study.arms.values() if arm.config.consistency]
-    config, unlabeled = study.notebook.config, study.notebook.data.unlabeled
+    if not arms:
+        raise StrcrError("Sharpening acts on pseudo-labels, and no arm of this study uses any.")
+    config = arms[0].config
     recognizer = Recognizer.load(arms[0].runs[0], config.device, config.precision)
-    crops = sample(unlabeled, LOOKED_AT, 0, recognizer.image_size)
-    reading = recognizer.inspect(crops.images)
-    margins = reading.confidence - config.threshold
-    row = int((margins.abs() + (margins < 0)).argmin())
+    crops = sample(Data(config).unlabeled, LOOKED_AT, 0, recognizer.image_size)
+    readings = (recognizer.inspect(images) for _, images in recognizer.batches(recognizer.pixels(crops)))
+    _, row, reading = min(
+        (
+            (abs(margin) + (margin < 0), row, reading)
+            for reading in readings
+            for row, margin in enumerate((reading.confidence - config.threshold).tolist())
+        ),
+        key=lambda candidate: candidate[0],
+    )
     certainty = reading.probabilities[row, reading.steps[row]]
     step = int(certainty.argmin())
     logits = reading.logits[row, step]
