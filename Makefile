@@ -2,7 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 # For `make demo` and `make reports`, as in: make reports DATA=my_data PRESET=quick
 PARAMETERS := $(if $(DATA),-p data "$(DATA)") $(if $(PRESET),-p preset "$(PRESET)")
-REPORTED := notebooks/train.ipynb $(sort $(wildcard notebooks/ablate_*.ipynb notebooks/show_*.ipynb))
+STUDIES := $(sort $(wildcard notebooks/ablate_*.ipynb notebooks/compare_*.ipynb))
+REPORTED := notebooks/train.ipynb $(STUDIES) $(sort $(wildcard notebooks/show_*.ipynb))
 PUBLISH := $(BIN)/strcr report --out reports/published -p preset quick
 THREE_SEEDS := notebooks/train.ipynb notebooks/ablate_threshold.ipynb
 
@@ -29,7 +30,7 @@ reports: install
 published: install
 	$(if $(DATA),,$(error Name the data folder, as in: make published DATA=real))
 	@$(PUBLISH) $(THREE_SEEDS) -p data "$(DATA)" -p seeds 0,1,2
-	@$(PUBLISH) $(filter-out $(THREE_SEEDS),$(wildcard notebooks/ablate_*.ipynb)) -p data "$(DATA)"
+	@$(PUBLISH) $(filter-out $(THREE_SEEDS),$(STUDIES)) -p data "$(DATA)"
 	@$(PUBLISH) $(wildcard notebooks/show_*.ipynb)
 
 test: install

@@ -10,6 +10,7 @@ from strcr.workbench.studies.equal_time import at_equal_seconds, show_times, tim
 from strcr.workbench.studies.figures import benchmark_figure, difference_figure, show_differences
 from strcr.workbench.studies.findings import conclude, ranking
 from strcr.workbench.studies.jobs import commands
+from strcr.workbench.studies.networks import show_networks
 from strcr.workbench.studies.plan import from_nothing
 from strcr.workbench.studies.sharpening import sharpening_figure
 from strcr.workbench.studies.study import Study
@@ -42,6 +43,7 @@ __all__ = [
     "show_benchmarks",
     "show_differences",
     "show_grid",
+    "show_networks",
     "show_results",
     "show_sweep",
     "show_times",

@@ -11,11 +11,11 @@ from strcr.data.folder import Data
 from strcr.hardware import Hardware
 from strcr.training.run import Run, library_versions
 
-# The settings that name what a run learns from. Its identity has their content in their place.
-INPUTS = (
-    *("data", "start_from", "rendered_words", "simulated_words"),
-    *("fonts", "words", "backgrounds", "lexicon"),
-)
+
+def input_names(config: Config) -> list[str]:
+    """The settings that name what a run learns from. Its identity has their content in their place."""
+    generator = ["rendered_words", "simulated_words", "fonts", "words", "backgrounds"]
+    return ["data", "start_from", "lexicon", *generator, *["teacher"] * config.consistency]
 
 
 def sections(config: Config, data: Data, runs: Mapping[Run, str]) -> dict[str, pd.DataFrame]:
@@ -50,8 +50,8 @@ def _used_settings(config: Config, runs: list[Run]) -> dict[str, list[object]]:
     warm = [start.effective_settings() for run in runs if (start := run.config.warm_start())]
     main = [run for run in runs if run.config.effective_settings() not in warm]
     # A reused run may know the same inputs by other paths.
-    inputs = INPUTS if _differ_in_inputs(main) else ()
-    affected = [(run.config, {*run.config.effective_settings(), *inputs}) for run in main]
+    differ = _differ_in_inputs(main)
+    affected = [(run.config, _affecting(run.config, differ)) for run in main]
     users = {name: [each for each, names in affected if name in names] for name in config.settings()}
     return {
         name: list(dict.fromkeys(each.shown(name) for each in configs or [config]))
@@ -59,14 +59,18 @@ def _used_settings(config: Config, runs: list[Run]) -> dict[str, list[object]]:
     }
 
 
+def _affecting(config: Config, with_inputs: bool = True) -> list[str]:
+    return [*config.effective_settings(), *input_names(config) * with_inputs]
+
+
 def _differ_in_inputs(runs: list[Run]) -> bool:
-    inputs = [{"start": None, "lexicon": None} | run.manifest["data"] for run in runs]
+    inputs = [dict.fromkeys(["start", "teacher", "lexicon"]) | run.manifest["data"] for run in runs]
     distinct = {pair for fingerprints in inputs for pair in fingerprints.items()}
     return len(distinct) > len(dict(distinct))
 
 
 def _describe(run: Run, name: str, varying: list[str]) -> dict[str, object]:
-    summary, affecting = run.summary, {*run.config.effective_settings(), *INPUTS}
+    summary, affecting = run.summary, _affecting(run.config)
     own = "; ".join(f"{each}={run.config.shown(each)}" for each in varying if each in affecting)
     skipped = sum(map(Counter, summary["skipped"].values()), Counter[str]())
     return {

@@ -22,6 +22,8 @@ ARMS = {
     "ablate_temperature": 5,
     "ablate_threshold": 6,
     "ablate_unlabeled_size": 6,
+    "compare_methods": 6,
+    "compare_networks": 6,
 }
 
 
@@ -108,8 +110,13 @@ def test_notebook_runs_and_saves_what_it_shows(name, project, tmp_path):
         ]
         claims = rows(saved / "claims.csv")
         assert not any("did not run" in claim["comparison"] for claim in claims)
+        assert "cannot measure seed noise" in shown
+    if name.startswith("ablate_"):
         assert any(row["paper's accuracy"] for row in rows(saved / "summary.csv"))
-        assert "cannot measure seed noise" in shown and "far larger scale" in shown
+        assert "far larger scale" in shown
+    if name == "compare_networks":
+        networks = rows(saved / "networks.csv")
+        assert len({row["parameters"] for row in networks if int(row["crops a second"]) > 0}) == 3
 
 
 def test_own_data_goes_from_photos_to_an_exported_model_without_labels(tmp_path, monkeypatch):

@@ -118,7 +118,7 @@ def test_numpys_values_name_the_same_arms_as_typed_ones():
 
 def test_a_study_goes_on_from_a_model_that_keeps_the_shape_of_crops(tmp_path, data_folder, capsys):
     start = tmp_path / "start.safetensors"
-    save_model(new_network(presets.preset("smoke", keep_shape=True).architecture), start)
+    save_model(new_network(presets.preset("smoke", keep_shape=True, rectifier_width=0).architecture), start)
     notebook = wb.Notebook("study", "smoke", data_folder, {"start_from": start, "steps": 2, "validations": 1})
     notebook._show = lambda markup, kind: print(markup) if kind != "figure" else None
     study = wb.Study(notebook, wb.SUPERVISED | wb.sweep("temperature", 0.5))

@@ -101,3 +101,18 @@ def test_train_shows_the_supervised_run_of_equal_time_when_asked(monkeypatch):
     assert notebook.paragraphs("finding")[0].endswith(
         "Contradicted at this scale: consistency beats supervised training of equal time (-4.0 points)."
     )
+
+
+def test_compare_methods_ranks_at_equal_steps_and_at_equal_seconds(monkeypatch):
+    def accuracy(config):
+        return 60 + 5 * (config.method == "paper") + (config.steps - 100) / 25
+
+    notebook = MadeUp(accuracy, step_seconds=lambda config: 1 + 2 * config.consistency, steps=100)
+    run_cells("compare_methods", notebook, monkeypatch)
+    first, second = notebook.paragraphs("finding")[0].split(" At equal seconds, ")
+    assert first.startswith("At equal steps, “paper's method” is the highest")
+    assert second.startswith("“supervised” is the highest, at 68.0%")
+    assert list(notebook.saved("equal_seconds_summary")["steps"]) == [300] + [100] * 5
+    assert list(notebook._runs.values()).count("warm start") == 1 and len(notebook._runs) == 6 + 1 + 1
+    supervised = notebook.figures["time"][0].axes[0].lines[0]
+    assert supervised.get_xydata().tolist() == [[110, 60], [310, 68]]

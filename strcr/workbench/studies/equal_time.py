@@ -71,7 +71,7 @@ def times_taken(study: Study, *names: str) -> str:
     seconds = [study.arm(name).seconds for name in names or study.arms]
     least, most = min(seconds), max(seconds)
     caveat = ", so their times are far from equal" * (least < (1 - TOO_FAR) * most)
-    return f"These arms took {least:,.1f} to {most:,.1f} seconds{caveat}."
+    return f"The arms of equal time took {least:,.1f} to {most:,.1f} seconds{caveat}."
 
 
 def show_times(equal_steps: Study, equal_seconds: Study) -> None:

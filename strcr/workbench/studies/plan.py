@@ -11,7 +11,7 @@ from strcr.evaluation.scoring import protocol_for
 from strcr.training.start import with_start_settings
 from strcr.workbench.notebook import Notebook
 from strcr.workbench.parameters import chosen_settings, parameter
-from strcr.workbench.provenance import INPUTS
+from strcr.workbench.provenance import input_names
 from strcr.workbench.studies.variants import Arms
 
 
@@ -24,7 +24,7 @@ def from_nothing(preset: str | None, settings: Mapping[str, object] | str | None
 
 def identity(config: Config) -> str:
     """Alike for configs that name one run, as far as can be told without reading their data."""
-    return repr([config.effective_settings(), [getattr(config, name) for name in INPUTS]])
+    return repr([config.effective_settings(), [getattr(config, name) for name in input_names(config)]])
 
 
 class Plan:

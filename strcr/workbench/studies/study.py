@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import pandas as pd
 from matplotlib.figure import Figure
 
-from strcr.config import check_names
+from strcr.config import Config, check_names
 from strcr.data.folder import POOLED
 from strcr.errors import StrcrError
 from strcr.workbench.notebook import Notebook
@@ -32,7 +32,7 @@ class Study:
     ) -> None:
         """Without `train`, it writes its runs' commands to jobs.txt, and fails unless all have finished.
 
-        A `name` goes before those of its files, for a second study in one notebook.
+        A `name` goes before its files and captions, for a second study in one notebook.
         """
         self.notebook, self.name, self.trains = notebook, name, parameter("train", train, bool)
         self.asked_seeds, plan = seeds, Plan(notebook, arms, seeds, steps)
@@ -66,7 +66,7 @@ class Study:
 
     def varying(self, *settings: str) -> list[Arm]:
         """The arms that give each of these settings a value."""
-        check_names("setting", settings, self.notebook.config.settings())
+        check_names("setting", settings, Config.meanings())
         if not (arms := [arm for arm in self.arms.values() if set(settings) <= arm.settings.keys()]):
             raise StrcrError(f"No arm of this study sets {' and '.join(settings)}.")
         return arms
@@ -84,7 +84,8 @@ class Study:
         self.notebook.figure(figure, self._file(name), caption)
 
     def show_table(self, table: pd.DataFrame, name: str, caption: str) -> None:
-        self.notebook.table(table, self._file(name), caption)
+        about = f"{self.name.replace('_', ' ').capitalize()}. " if self.name else ""
+        self.notebook.table(table, self._file(name), about + caption)
 
     def _file(self, name: str) -> str:
         return f"{self.name}_{name}" if self.name else name

@@ -118,6 +118,8 @@ def _about_seconds(study: Study) -> str:
         sentences.append(f"They include an arm's whole warm start ({span} s), even if it is shared.")
     if any(arm.config.start_from for arm in arms):
         sentences.append("They leave out the training of the start model.")
+    if any(arm.config.is_taught for arm in arms):
+        sentences.append("They leave out a fixed teacher's one reading of the unlabeled crops.")
     if len({run.manifest["hardware"] for arm in arms for run in arm.runs}) > 1:
         sentences.append("The runs trained on different hardware, so their seconds do not compare.")
     return " ".join(sentences)

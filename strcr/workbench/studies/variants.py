@@ -20,8 +20,8 @@ def sweep(setting: str, values: object) -> Arms:
     """One arm for each value, named like `threshold 0.5`."""
     arms: Arms = {}
     for given in parameter(setting, values, list[Any]):
-        changed = {setting: getattr(Config().replace(**{setting: given}), setting)}
-        name = f"{setting} {value_name(changed[setting])}"
+        checked = getattr(Config().replace(**{setting: given}), setting)
+        name, changed = f"{setting} {value_name(checked)}", {setting: given if callable(given) else checked}
         if arms.setdefault(name, changed) != changed:
             raise StrcrError(f"Two values would both be called '{name}'. Keep one of them.")
     return arms
