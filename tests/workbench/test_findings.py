@@ -206,3 +206,17 @@ def test_a_grid_is_a_heat_map_or_a_line_for_each_value():
     deeper = wb.Study(notebook, wb.grid(threshold=0.5, temperature=1, ema_decay=[0, 0.9]))
     with pytest.raises(StrcrError, match="one cell"):
         wb.grid_figure(deeper, "threshold", "temperature")
+
+
+def test_randaugment_is_an_optional_arm(monkeypatch):
+    notebook = MadeUp(lambda config: 60 + 5 * (config.labeled_augment == "strong"))
+    study = run_cells("ablate_augmentation", notebook, monkeypatch, augmentations="strong,RandAugment")[
+        "study"
+    ]
+    assert set(study.arms["randaugment, consistency"].config.own_code) == {
+        "labeled_augment",
+        "online_augment",
+    }
+    ticks = notebook.figures["labeled_augment"][0].axes[0].get_xticklabels()
+    assert [tick.get_text() for tick in ticks] == ["strong", "RandAugment"]
+    assert list(notebook.saved("claims").iloc[-1][:2]) == ["StrongAug beats RandAugment", "supported"]

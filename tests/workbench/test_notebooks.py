@@ -82,7 +82,9 @@ def test_notebook_is_committed_clean_and_short(name):
 @pytest.mark.parametrize("name", ALL)
 def test_notebook_runs_and_saves_what_it_shows(name, project, tmp_path):
     notebook = execute(name, tmp_path, data="data")
-    assert not [output for output in outputs(notebook) if output.output_type in ("error", "stream")]
+    printed = [output for output in outputs(notebook) if output.output_type in ("error", "stream")]
+    # After six steps, the noisy student's teacher is sure of nothing.
+    assert all("None of the teacher's readings" in output.get("text", "") for output in printed)
     assert len(outputs(notebook, "provenance")) == 1
     assert (tmp_path / f"{name}.ipynb").stat().st_size < 8_000_000
     if name == "start_here":

@@ -71,7 +71,9 @@ def test_a_command_gives_back_every_setting(config):
     assert preset(name, **parse_assignments(assignments[1:])).settings() == config.settings()
 
 
-def test_a_line_break_cannot_split_a_job():
+def test_what_one_line_cannot_carry_is_refused():
+    with pytest.raises(StrcrError, match="cannot carry code, as in online_augment=abs@"):
+        command(preset("smoke", online_augment=abs))
     with pytest.raises(StrcrError, match="line break"):
         command(preset("smoke", tag="a\nb"))
 
@@ -99,7 +101,8 @@ def test_train_shows_the_supervised_run_of_equal_time_when_asked(monkeypatch):
     assert list(table["arm"]) == ["supervised", "consistency", "supervised, equal time"]
     assert list(table["seconds"]) == [110, 310, 310]
     assert notebook.paragraphs("finding")[0].endswith(
-        "Contradicted at this scale: consistency beats supervised training of equal time (-4.0 points)."
+        "Contradicted at this scale: consistency beats supervised training of equal time (-4.0 points). "
+        "The arms of equal time took 310.0 to 310.0 seconds."
     )
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from strcr.own_code import is_label
 from strcr.workbench.studies.variants import value_name
 
 LEAST_GAP = 0.4  # between neighbours, as a share of the mean gap
@@ -32,6 +33,8 @@ class ValueAxis:
 
     def draw(self, axes: Axes, label: str) -> None:
         places, names = list(self.places.values()), list(map(value_name, self.places))
+        bare = [name.partition("@")[0] if is_label(name) else name for name in names]
+        names = bare if len(set(bare)) == len(bare) else names  # a digest only where it tells code apart
         crowding = math.ceil(len(names) * max(map(len, names)) / CHARACTERS)
         if self.is_numeric and len(names) > 6:
             axes.set_xticks(places[::crowding], names[::crowding])

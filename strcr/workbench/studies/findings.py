@@ -25,7 +25,7 @@ def conclude(
     """Show the finding, and a verdict on each claim.
 
     The finding opens with `answer`: a yes or no for one claim, the verdicts for several, or a text, which is
-    by default the arms' `ranking`. `notes` follow it. `among` names arms that parameters may leave out.
+    by default the arms' `ranking`. `notes` qualify it. `among` names arms that parameters may leave out.
     """
     judgements = [judge(study, claim, among) for claim in claims]
     answered = [] if isinstance(answer, str) else [judge(study, claim, among) for claim in answer]
@@ -37,7 +37,7 @@ def conclude(
     else:
         opening = answer if isinstance(answer, str) else _answer(study, answered)
         others = [each for each in judgements if each not in answered]
-        paragraphs = [opening or ranking(study), *notes, *_sums(others), _start(study)]
+        paragraphs = [" ".join([opening or ranking(study), *notes]), *_sums(others), _start(study)]
     study.notebook.finding(*paragraphs, study.scope)
     if claims:
         table = claims_table(judgements, paper)
@@ -54,6 +54,8 @@ def ranking(study: Study, names: Iterable[str] | None = None) -> str:
         return f"{_reads(best)}, and there is no other arm to compare it with."
     if all(best.is_same_start(arm) for arm in others):
         return f"{_quoted([best, *others])} all kept the start model, which reads {_percent(best)}."
+    if others[-1].accuracy().value == best.accuracy().value:
+        return f"{_quoted([best, *others])} each read {_percent(best)}."
     lowest, close = others[-1], [arm for arm in others if not best.over(arm).sign]
     lead = best.over(lowest).as_points
     if len(others) == 1:

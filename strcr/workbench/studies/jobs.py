@@ -24,6 +24,9 @@ def commands(notebook: Notebook, arms: Arms, seeds: object = None) -> list[str]:
 
 def command(config: Config) -> str:
     """One line that trains the run into this workspace, from any folder."""
+    if config.own_code:
+        own = " and ".join(f"{name}={label}" for name, label in config.own_code.items())
+        raise StrcrError(f"A command cannot carry code, as in {own}. Train that arm in the notebook.")
     place = f"cd {shlex.quote(str(Path.cwd()))} && STRCR_HOME={shlex.quote(str(workspace()))}"
     line = f"{place} {shlex.join(['strcr', 'train', *_options(config)])}"
     if len(line.splitlines()) > 1:

@@ -1,13 +1,15 @@
 """The arms of a study before they train: names, and the settings that each changes."""
 
 import itertools
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, TypeVar
 
 from strcr.config import Config, check_names
 from strcr.errors import StrcrError
 from strcr.workbench.parameters import parameter
 
 Arms = dict[str, dict[str, Any]]
+Choice = TypeVar("Choice")
 
 SUPERVISED: Arms = {"supervised": {"consistency": False}}
 
@@ -38,7 +40,7 @@ def grid(**values: object) -> Arms:
     }
 
 
-def select(arms: Arms, names: object) -> Arms:
+def select(arms: Mapping[str, Choice], names: object) -> dict[str, Choice]:
     """The arms that a notebook's parameter names, in the order of `arms`."""
     chosen = [name.lower() for name in parameter("arms", names, list[str])]
     check_names("arm", chosen, map(str.lower, arms))
