@@ -110,7 +110,7 @@ def test_notebook_runs_and_saves_what_it_shows(name, project, tmp_path):
             "pooled CER",
             "seconds",
         ]
-        claims = rows(saved / "claims.csv")
+        claims = rows(next(saved.glob("*claims.csv")))
         assert not any("did not run" in claim["comparison"] for claim in claims)
         assert "cannot measure seed noise" in shown
     if name.startswith("ablate_"):

@@ -14,10 +14,8 @@ from strcr.workbench.studies.paper import Reported
 from strcr.workbench.studies.study import Study
 from strcr.workbench.studies.variants import SUPERVISED, sweep
 
-VERDICTS = SUPPORTED, CONTRADICTED, NOT_RESOLVED, NOT_TESTED = (
-    *("supported", "contradicted"),
-    *("not resolved", "not tested"),
-)
+VERDICTS = ("supported", "contradicted", "not resolved", "not tested")
+SUPPORTED, CONTRADICTED, NOT_RESOLVED, NOT_TESTED = VERDICTS
 
 
 @dataclass(frozen=True)
