@@ -61,7 +61,28 @@ _HOUR = _QUICK.replace(
     validations=12,
     checkpoint_seconds=60,
 )
+_BASE = _QUICK.replace(
+    consistency=False,
+    keep_shape=True,
+    image_size=(32, 128),
+    max_length=100,
+    channels=(32, 64, 144, 192),
+    hidden=160,
+    monotonic_attention=True,
+    turn_over=True,
+    joint_batch=False,
+    rendering="varied",
+    rendered_words=1_000_000,
+    warm_steps=0,
+    steps=10_500,
+    labeled_batch=64,
+    learning_rate=4e-3,
+    rise=0.02,
+    validations=7,
+    checkpoint_seconds=60,
+)
 _GPU = _SHORT.replace(
+    mask_dropped=True,
     rectifier_width=32,
     channels=(64, 128, 256, 256),
     blocks=(1, 1, 2, 1),
@@ -138,6 +159,7 @@ PRESETS: dict[str, Config] = {
     "quick": _QUICK,
     "scratch": _QUICK,
     "hour": _HOUR,
+    "base": _BASE,
     "adapt": _ADAPT,
     "gpu": _GPU,
     "paper": Config(),
@@ -147,17 +169,18 @@ PRESETS: dict[str, Config] = {
 def preset(name: str | None = None, /, **settings: object) -> Config:
     """A preset with some settings changed, and with those that its start model supplies.
 
-    With no name: `adapt` if there is a model to start from, else `gpu` on CUDA and `quick` on a CPU.
+    With no name: `adapt` if there is a model to start from, else `quick` on a CPU, `gpu` on a large GPU
+    and `hour` on a small one.
     """
     # PyTorch takes a second to import, so only the branches that need it do.
     chosen = str(name or "auto").strip().lower()
     if chosen == "adapt" or (chosen == "auto" and settings.get("start_from")):
         chosen, settings["start_from"] = "adapt", settings.get("start_from") or PPOCR_NAME
     elif chosen == "auto":
-        import torch
+        from strcr.hardware import Hardware
 
-        on_gpu = torch.cuda.is_available() and PRESETS["quick"].replace(**settings).device != "cpu"
-        chosen = "gpu" if on_gpu else "quick"
+        hardware = Hardware.choose(Config().replace(device=settings.get("device", "auto")).device)
+        chosen = "quick" if hardware.device.type == "cpu" else "gpu" if hardware.is_large_gpu else "hour"
     check_names("preset", [chosen], PRESETS)
     config = PRESETS[chosen].replace(**settings)
     if not config.start_from:

@@ -11,15 +11,15 @@ from .text import draw_text, recase
 
 # 9 stands for a digit, 1 for a digit other than zero, A for a capital, and _ for a space.
 VALUES = """
-    9 9 19 199 9.99 9.99 19.99 19.99 199.99 1,999.99 0.99 0.00 9.90 19.00 19,99 -9.99 (9.99) 9.999 $19.99 $9.99
-    AA19.99 AA_19.90 9% 19% 9.99% 9x 1_x_19.99 19_99 1_999 99/99/2099 99-99-2099 99.99.99 2099-99-99 99/99/99
-    99:99 99:99:99 1:99_AM 1:99_PM 99-9999999 999-999_9999 (199)_999-9999 +19_999_999999 9999_9999 #199 *** 9.99_A
-    (199999-A) A9999 AA-99999 No.19 19kg 1.9L 19/9 @9.99
+    9 9 19 199 9.99 9.99 19.99 19.99 199.99 1,999.99 0.99 0.00 9.90 19.00 19,99 -9.99 (9.99) 9.999 $19.99
+    $9.99 AA19.99 AA_19.90 9% 19% 9.99% 9x 1_x_19.99 19_99 1_999 99/99/2099 99-99-2099 99.99.99 2099-99-99
+    99/99/99 99:99 99:99:99 1:99_AM 1:99_PM 99-9999999 999-999_9999 (199)_999-9999 +19_999_999999 9999_9999
+    #199 *** 9.99_A (199999-A) A9999 AA-99999 No.19 19kg 1.9L 19/9 @9.99
 """
 CODE_MARKS = "--::./_#+="
 PLATES = """
-    AA_AA_99 AA-AA-99 AA_9999 AAA_999 AAA-9999 AAA9999 99_A_999_AA 99A999AA 99_999_AAA 9AAA999 AA99_AAA AA-999-AA
-    A_999_AA 9999_AAA AA_99_AA_9999 A-AA_9999 999_AAA 99-AAA-9
+    AA_AA_99 AA-AA-99 AA_9999 AAA_999 AAA-9999 AAA9999 99_A_999_AA 99A999AA 99_999_AAA 9AAA999 AA99_AAA
+    AA-999-AA A_999_AA 9999_AAA AA_99_AA_9999 A-AA_9999 999_AAA 99-AAA-9
 """
 ONSETS = "b d d f g g h k l m n p r s s t v w z st sch sp br gr kr pf tr fl bl j ch"
 VOWELS = "a a e e e e i i o u u ei ie au eu"
@@ -60,7 +60,9 @@ def _line(rng: Random, settings: Text, language: Language) -> str:
         words.insert(
             rng.randint(1, len(words)), rng.choice(("a", "a", "I", "&", "-", _value(rng), _value(rng)))
         )
-    return " ".join(words)[:LONGEST_LINE] + rng.choice(("", "", "."))
+    if rng.random() < 0.5:  # names and new sentences
+        words = [word[0].upper() + word[1:] if rng.random() < 0.2 else word for word in words]
+    return " ".join(words)[:LONGEST_LINE].rstrip() + rng.choice(("", "", "."))
 
 
 def _digits(rng: Random, count: int) -> str:
