@@ -1,7 +1,7 @@
 """The networks that the setting `network` can name, and how one is built."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from torch.overrides import TorchFunctionMode
@@ -41,7 +41,7 @@ def network_class(name: str) -> type[Network]:
 
 
 def _descendants(parent: type) -> Iterator[type[Network]]:
-    children: list[type[Network]] = parent.__subclasses__()
+    children: Sequence[type[Network]] = parent.__subclasses__()
     for child in children:
         yield child
         yield from _descendants(child)

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import itertools
-from collections import Counter
 from collections.abc import Callable, Generator, Sequence
 
 import numpy as np
