@@ -185,12 +185,13 @@ def preset(name: str | None = None, /, **settings: object) -> Config:
     config = PRESETS[chosen].replace(**settings)
     if not config.start_from:
         return config
+    from strcr.model.kinds import network_class
     from strcr.training.start import with_start_settings
 
     config = with_start_settings(config)
     if chosen != "adapt":
         return config
-    if config.network == "trba":
+    if not network_class(config.network).IS_CTC:
         return with_start_settings(_ADAPT_TRBA.replace(**settings))
     # A few labels cannot teach new letters.
     return config.replace(few_labels=settings.get("few_labels", FEW_LABELS)) if config.warm_steps else config

@@ -12,6 +12,7 @@ from strcr.model.trba.sequence import BiLSTM
 
 class CRNN(CTCNetwork):
     CONSTANTS = TRBA.CONSTANTS  # so that both are given the same pixels
+    CONSTANTS_WITH_KEEP_SHAPE = TRBA.CONSTANTS_WITH_KEEP_SHAPE
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__(architecture)

@@ -89,6 +89,7 @@ class Network(nn.Module, ABC):
         "turn_over_odds": 30,  # with 10, an upright number on a receipt was turned
         "turn_over_confidence": 0.5,
     }
+    CONSTANTS_WITH_KEEP_SHAPE: ClassVar[dict[str, float]] = {}  # those that then differ
     IS_CTC: ClassVar[bool] = False
     NO_CHARACTER: ClassVar[int] = END  # the one class that the output layer emits besides the characters
     memory_width = 0  # of a network that has `step`
@@ -96,6 +97,8 @@ class Network(nn.Module, ABC):
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
         self.architecture, self.constants = architecture, dict(self.CONSTANTS)
+        if architecture.keep_shape:
+            self.constants |= self.CONSTANTS_WITH_KEEP_SHAPE
         self.charset, self.hints = Charset(architecture.charset, architecture.max_length), Hints()
 
     @property

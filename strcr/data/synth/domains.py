@@ -127,6 +127,7 @@ class Paint:
     own_photo: float = 0.8  # takes the place of `photo` where the user gives backgrounds
     # Strengths are shares of the contrast, so that no pattern drowns the ink.
     background_strength: Range = (0.1, 0.45)
+    surround_shift: Range = (-1.2, 1.2)  # of what lies beyond the sign, from the background
     textured_ink: float = 0.1
     ink_texture_strength: Range = (0.1, 0.35)
     stripes: float = 0.0

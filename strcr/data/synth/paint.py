@@ -58,7 +58,7 @@ def paint(
         )
 
     if sign.surround is not None:
-        level = ground_level + contrast * rng.uniform(-1.2, 1.2)
+        level = ground_level + contrast * rng.uniform(*settings.surround_shift)
         _cover(image, _colour(rng, settings, level, settings.vivid_background), view.coverage(sign.surround))
     if sign.shadow is not None:
         # Beside dark ink a shadow stays pale, or it would close up the letters.

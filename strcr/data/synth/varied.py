@@ -115,6 +115,7 @@ PLATES = replace(
         adjacent_word=0.0,
         room=2.5,
         frame=0.9,
+        frame_gap=(0.06, 0.42),
         dots=0.0,
         space_scale=(0.6, 1.2),
     ),
@@ -129,6 +130,7 @@ PLATES = replace(
         loose_margin_x=(0.4, 1.8),
         loose_margin_y=(0.25, 0.85),
     ),
+    paint=replace(CODES.paint, dark_ink=0.88, surround_shift=(-1.4, 0.4)),
 )
 OLD_PRINT = replace(
     FIELDS,

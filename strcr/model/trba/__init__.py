@@ -1,5 +1,7 @@
 """TRBA (Baek et al. 2019): thin-plate-spline rectifier, ResNet, BiLSTM and attention decoder."""
 
+from typing import ClassVar
+
 import torch
 from torch import Tensor, nn
 
@@ -13,17 +15,18 @@ from strcr.model.trba.decoder import Decoder
 from strcr.model.trba.rectifier import Rectifier, build_rectifier
 from strcr.model.trba.sequence import BiLSTM
 
-WITH_KEEP_SHAPE = {
-    "width_step": 16,
-    "least_width": 16,
-    "stretch_slope": 0.9,
-    "stretch_offset": 0.8,
-    "line_band_deviations": 3.4,  # in place of band_deviations, which would cut commas and tails off a line
-}
-
 
 class TRBA(Network):
-    CONSTANTS = Network.CONSTANTS | ink.CONSTANTS | WITH_KEEP_SHAPE
+    CONSTANTS = Network.CONSTANTS | ink.CONSTANTS
+    CONSTANTS_WITH_KEEP_SHAPE: ClassVar[dict[str, float]] = {
+        "width_step": 16,
+        "least_width": 16,
+        "stretch_slope": 0.9,
+        "stretch_offset": 0.8,
+        "band_deviations": 3.4,  # less would cut commas and tails off a line
+        "skew_weight": 0.45,  # this and the next were fitted to rendered crops, whose ink is known
+        "stroke_weight": 3,
+    }
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__(architecture)

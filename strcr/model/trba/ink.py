@@ -8,6 +8,7 @@ from torch import Tensor
 CONSTANTS: dict[str, float] = {
     "faintest": 4,  # grey levels; keeps the noise of a blank crop from being blown up
     "skew_weight": 0.3,
+    "stroke_weight": 0,
     "edge_discount": 0.6,  # of strokes at the top and bottom of a crop
     "slope_damping": 0.01,
     "bend_damping": 0.02,
@@ -27,7 +28,15 @@ def light_on_dark(crops: Tensor, constants: Mapping[str, float]) -> Tensor:
     grey, rim = images.mean(1, keepdim=True), height // 16
     middle = grey[:, :, height // 4 : -height // 4, width // 10 : -width // 10]
     evidence = _mean(middle) - (_mean(grey[:, :, :rim]) + _mean(grey[:, :, -rim:])) / 2
-    return images * (evidence + _mean(grey * grey * grey) * constants["skew_weight"]).sign()
+    evidence = evidence + _mean(grey * grey * grey) * constants["skew_weight"]
+    if constants[
+        "stroke_weight"
+    ]:  # the dark car around a plate fools those two, but edges lie nearer the ink
+        right, left = middle[:, :, :, 1:], middle[:, :, :, :-1]
+        edges, levels = (right - left).abs(), (right + left) / 2
+        at_edges = _mean(edges * (levels - _mean(levels))) / (_mean(edges) + 1e-6)
+        evidence = evidence + at_edges * constants["stroke_weight"]
+    return images * evidence.sign()
 
 
 def band_edges(images: Tensor, x: Tensor, side: Tensor, constants: Mapping[str, float]) -> Tensor:

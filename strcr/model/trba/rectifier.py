@@ -99,8 +99,7 @@ class BandRectifier(nn.Module):
         along = torch.arange(count, device=images.device) * 2 / (count - 1) - 1
         x = torch.cat([along, along])[:, None]
         side = torch.cat([-torch.ones_like(along), torch.ones_like(along)])[:, None]
-        wider = {**self.constants, "band_deviations": self.constants["line_band_deviations"]}
-        y = band_edges(images, x, side, wider)
+        y = band_edges(images, x, side, self.constants)
         return torch.cat([x.expand_as(y), y], 2)
 
     def forward(self, images: Tensor) -> Tensor:
