@@ -17,6 +17,7 @@ from strcr.errors import StrcrError
 from strcr.pattern import checked, pattern_edges
 from strcr.portable.automaton import NO_GROUP, START_STATE, Automaton
 from strcr.portable.description import Description
+from strcr.storage import located
 from strcr.text_file import read_lines, tidy_lines
 
 MAX_LEXICON_CHARACTERS = 5_000_000
@@ -92,7 +93,7 @@ def with_hints(
 def lexicon_entries(lexicon: str | Path | Iterable[str]) -> set[str]:
     if isinstance(lexicon, str | Path):
         try:
-            lines = read_lines(Path(lexicon).expanduser())
+            lines = read_lines(located(lexicon))
         except OSError as error:
             raise StrcrError(f"The lexicon {lexicon} cannot be read: {error.strerror}.") from None
     else:

@@ -23,12 +23,28 @@ if sys.platform != "win32":
 LOCK = ".lock"
 
 
+def _project_root() -> Path:
+    here = Path.cwd()
+    return here.parent if here.name in ("notebooks", "reports") else here
+
+
 def workspace() -> Path:
-    """The folder that holds runs/ and reports/: the same from a project's root and from its notebooks/."""
+    """The folder that holds runs/ and reports/: the same from a project's root, notebooks/ and reports/."""
     if home := os.environ.get("STRCR_HOME"):
         return Path(home).expanduser().resolve()
-    here = Path.cwd()
-    return here.parent if here.name == "notebooks" else here
+    return _project_root()
+
+
+def located(path: str | os.PathLike[str]) -> Path:
+    """The user's input, which may be named from the current folder, the workspace or its notebooks/."""
+    given, here, root = Path(path).expanduser(), Path.cwd(), _project_root()
+    notebooks = root / "notebooks"
+    # reports/ comes last, because its folders of figures have names like those of data, such as train/.
+    for base in (root if here == root else notebooks, root, workspace(), notebooks, here):
+        found = given if base == here else Path(os.path.normpath(base / given))
+        if os.path.exists(found):  # noqa: PTH110 - Path.exists raises without permission
+            return found
+    return given if here == root or ".." in given.parts else root / given
 
 
 def runs_folder() -> Path:

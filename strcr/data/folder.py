@@ -16,6 +16,7 @@ from strcr.data.rendered import RenderedSet
 from strcr.data.roles import roles_in, scored_sources, tested_part
 from strcr.data.stored import StoredSet, has_labels, is_answers, open_set
 from strcr.errors import StrcrError
+from strcr.storage import located
 
 SIMULATED, POOLED = "simulated", "pooled"
 
@@ -30,14 +31,14 @@ class Data:
         words = RenderedSet("synthetic", 0, config.rendered_words, config)
         self._sources: dict[str, RenderedSet | StoredSet] = {"labeled": words}
         self._tests: dict[str, CropSet] = {}
-        self.simulated = config.data is None
+        self.simulated, self.keep_shape = config.data is None, config.keep_shape
         if config.data is None:
             count = config.simulated_words
             self._sources["unlabeled"] = RenderedSet("simulated", 1, count, config)
             self._sources["validation"] = RenderedSet("simulated", 2, count // 20, config)
             self._tests[SIMULATED] = RenderedSet("simulated", 3, count // 4, config)
         else:
-            self._open(Path(config.data).expanduser())
+            self._open(located(config.data))
         self.labeled_is_rendered = self._sources["labeled"] is words
         self.trains_on_labels = config.needs_labels or not self.labeled_is_rendered
         self._guard = LeakGuard(self._tests, PAPER_SIZE if config.keep_shape else config.image_size)

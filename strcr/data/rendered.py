@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 
 from strcr.config import PAPER_SIZE, Config, Size
 from strcr.data.crops import Crops, Indices, decode_all
-from strcr.storage import digest
+from strcr.storage import digest, located
 
 if TYPE_CHECKING:
     from strcr.data.synth import Inputs, Renderer
@@ -67,10 +67,7 @@ class RenderedSet:
     def settings(self) -> list[object]:
         """What names the set, whatever the generator's code and the user's files hold."""
         config = self.config
-        files = [
-            at and str(Path(at).expanduser().resolve())
-            for at in (config.fonts, config.words, config.backgrounds)
-        ]
+        files = [at and str(at.resolve()) for at in self._files.values()]
         return [
             self.domain,
             self.seed,
@@ -81,12 +78,17 @@ class RenderedSet:
             files,
         ]
 
+    @property
+    def _files(self) -> dict[str, Path | None]:
+        named = {name: getattr(self.config, name) for name in ("fonts", "words", "backgrounds")}
+        return {name: located(at) if at else None for name, at in named.items()}
+
     @cached_property
     def _inputs(self) -> "Inputs":
         """Kept, and sent to workers with the set, so that folders are listed and hashed once."""
         from strcr.data.synth import Inputs
 
-        return Inputs.of(self.config)
+        return Inputs.of(self.config.replace(**self._files))
 
     def _renderer(self, height: int) -> "Renderer":
         from strcr.data.synth import Renderer

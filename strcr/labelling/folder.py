@@ -9,7 +9,7 @@ from strcr.data.sources.layout import holds_answers
 from strcr.data.stored import open_set
 from strcr.errors import StrcrError
 from strcr.labelling.answers import AnswerSet
-from strcr.storage import answers_folder, locked, place_name, runs_folder
+from strcr.storage import answers_folder, located, locked, place_name, runs_folder
 
 PLACES = {"test": "test/random_sample", "training": "labeled"}
 MOST_COPIED = 50_000  # crops of the user's labeled set; a larger one is linked, and takes no answers
@@ -19,7 +19,7 @@ class AnswerFolder:
     """Nothing is written before `prepare`."""
 
     def __init__(self, data: str | Path) -> None:
-        self.source = Path(str(data)).expanduser().absolute()
+        self.source = located(str(data)).absolute()
         if not self.source.exists():
             raise StrcrError(f"{self.source} does not exist.")
         if self.source.name == "data.mdb":

@@ -18,6 +18,7 @@ from strcr.data.images import MISSING
 from strcr.data.listed_set import ListedSet
 from strcr.data.stored import is_answers
 from strcr.progress import progress_bar
+from strcr.storage import located
 
 __all__ = ["Audit", "audit", "audit_sets"]
 
@@ -29,7 +30,7 @@ TALL, WIDE = 2, 5  # times higher than wide; times the aspect ratio of the model
 
 def audit(data: str | Path, config: Config | None = None) -> Audit:
     """A data folder or a single dataset, held against the config's charset, max_length and image_size."""
-    return audit_sets(open_sets(Path(data).expanduser()), config or Config())
+    return audit_sets(open_sets(located(data)), config or Config())
 
 
 def audit_sets(sources: Mapping[str, CropSet], config: Config) -> Audit:

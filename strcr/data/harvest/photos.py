@@ -10,7 +10,7 @@ from strcr.data.listed_set import ListedSet
 from strcr.data.roles import named_like_roles
 from strcr.data.stored import has_labels, open_set
 from strcr.errors import StrcrError
-from strcr.storage import answers_folder
+from strcr.storage import answers_folder, located
 
 
 @dataclass
@@ -41,7 +41,7 @@ class Photos:
 
 def list_photos(path: str | Path) -> Photos:
     """test/, validation/ and labeled/ never hold photos. Names such as val/ do, unless they have labels."""
-    root = Path(path).expanduser()
+    root = located(path)
     found = Photos(root)
     images = find_images([root])
     # The workspace may be the folder of photos itself.
