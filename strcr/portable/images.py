@@ -2,14 +2,16 @@
 
 import io
 import math
+import re
 import struct
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from strcr.errors import StrcrError
 from strcr.portable.colours import as_rgb, stretched, used_span
@@ -20,6 +22,11 @@ MAX_PIXELS, MAX_SIDE = 80_000_000, 65_535
 CROP_PIXELS = 4_000_000  # far more than any network sees of a word
 TOO_LARGE, MISSING, NO_MEMORY = "image too large", "missing image", "not enough memory for the image"
 HEIC = (".heic", ".heif")  # Pillow cannot read a phone's photos, but they are reported, not passed over
+CORRUPT = "corrupt image"
+_OTHER_FORMATS = {  # by their first bytes, since an upload or a crop in an LMDB has no name
+    "HEIC must be converted to JPEG": rb"(?s).{4}ftyp(he[iv][cxms]|m[is]f1(?!.{,32}avi[fs]))",
+    "SVG must be converted to PNG": rb"(?s)(\xef\xbb\xbf)?\s*(<(\?xml|!--|!DOCTYPE svg).*)?<svg",
+}
 # Pillow's decoders report damage in all of these ways.
 _DAMAGE = (OSError, ValueError, SyntaxError, EOFError, TypeError, LookupError, RuntimeError, struct.error)
 _UPRIGHT = {  # by EXIF orientation. `ImageOps.exif_transpose` would copy the image before it is shrunk.
@@ -66,9 +73,25 @@ def open_image(source: ImageSource, most_pixels: int = MAX_PIXELS) -> Image.Imag
         raise UnreadableImage(NO_MEMORY, name) from None
     except Image.DecompressionBombError:
         raise UnreadableImage(TOO_LARGE, name) from None
+    except UnidentifiedImageError:
+        start = _first_bytes(source)
+        reasons = (reason for reason, signature in _OTHER_FORMATS.items() if re.match(signature, start))
+        raise UnreadableImage(next(reasons, CORRUPT), name) from None
     except _DAMAGE as error:
-        reason = "HEIC must be converted to JPEG" if name.lower().endswith(HEIC) else "corrupt image"
-        raise UnreadableImage(getattr(error, "strerror", None) or reason, name) from None
+        raise UnreadableImage(getattr(error, "strerror", None) or CORRUPT, name) from None
+
+
+def _first_bytes(source: Any, count: int = 2048) -> bytes:
+    with suppress(OSError):  # as from a pipe, which cannot be read twice
+        if isinstance(source, bytes):
+            return source[:count]
+        if hasattr(source, "seek"):
+            source.seek(0)
+            return bytes(source.read(count))
+        if isinstance(source, str | Path) and Path(source).is_file():
+            with Path(source).open("rb") as file:
+                return file.read(count)
+    return b""
 
 
 def _check_size(width: int, height: int, name: str = "the image") -> None:

@@ -221,3 +221,20 @@ print(crops.problems, crops.images[1].any())
 """
     printed = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
     assert printed == f"{problems} True\n"
+
+
+@pytest.mark.parametrize(
+    ("content", "reason"),
+    [
+        (b"\0\0\0\x18ftypheic\0\0\0\0mif1heic", "HEIC must be converted"),
+        (b"\0\0\0\x18ftypmif1\0\0\0\0mif1heic", "HEIC must be converted"),
+        (b'<?xml version="1.0"?>\n<!-- a logo -->\n<svg width="9"/>', "SVG must be converted"),
+        (b"<svg/>", "SVG must be converted"),
+        (b"<html><svg/></html>", "corrupt image"),
+    ],
+)
+def test_other_formats_are_known_by_their_content(content, reason, tmp_path):
+    (tmp_path / "word.jpg").write_bytes(content)
+    for source in (content, io.BytesIO(content), tmp_path / "word.jpg"):
+        with pytest.raises(StrcrError, match=reason):
+            open_image(source)
