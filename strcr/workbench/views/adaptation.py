@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from strcr.config import WIDTH
 from strcr.data.crops import evenly_spaced
 from strcr.evaluation.paired import BROKEN, FIXED
 from strcr.evaluation.recognizer import Recognizer
@@ -20,10 +19,9 @@ from strcr.workbench.tables import whole_text_columns
 from strcr.workbench.views.comparison import ChangedCrops
 from strcr.workbench.views.gallery import gallery
 from strcr.workbench.views.samples import pick
-from strcr.workbench.views.tiles import Section, Tile, framed, note, plain
+from strcr.workbench.views.tiles import Section, Tile, note, plain
 
-SAMPLED, SHOWN = 1000, 12
-ROW = 6 * WIDTH  # of tiles
+SAMPLED, SHOWN, COLUMNS = 1000, 12, 6
 COLOURS = {"before": SUPERVISED, "after": CONSISTENCY}
 
 
@@ -84,10 +82,8 @@ class Adaptation:
         sections = []
         for heading, rows in groups.items():
             tiles = [self._tile(rows[at]) for at in evenly_spaced(len(rows), SHOWN)]
-            sections.append(
-                Section(f"{heading}: {len(rows):,}", framed(tiles) if self._config.keep_shape else tiles)
-            )
-        return _gallery(sections)
+            sections.append(Section(f"{heading}: {len(rows):,}", tiles))
+        return gallery(sections, COLUMNS)
 
     def changes_figure(self) -> Figure | None:
         """Test crops that were fixed and broken, if there are any."""
@@ -95,7 +91,8 @@ class Adaptation:
         if isinstance(verdict, NoVerdict) or not (verdict.having(FIXED) or verdict.having(BROKEN)):
             return None
         crops = ChangedCrops(verdict, self._data.tests, self._config)
-        return _gallery([crops.section(change, SHOWN, self._config.seed) for change in (FIXED, BROKEN)])
+        sections = [crops.section(change, SHOWN, self._config.seed) for change in (FIXED, BROKEN)]
+        return gallery(sections, COLUMNS)
 
     def table(self) -> pd.DataFrame:
         """Test scores or, without them, all that is known: confidence."""
@@ -123,9 +120,3 @@ class Adaptation:
         after = self._words["after"][row]
         was = [note(f"was {self._changed[row]}")] if row in self._changed else []
         return Tile(self._images[row], [[*plain(after.text), *note(f"  {after.confidence:.2f}")], *was])
-
-
-def _gallery(sections: list[Section]) -> Figure:
-    """Wider tiles come fewer to a row, so that their text stays legible."""
-    widest = max((tile.size[1] for _, tiles in sections for tile in tiles), default=WIDTH)
-    return gallery(sections, columns=max(round(ROW / widest), 1))

@@ -18,6 +18,7 @@ from strcr.data.folder import Data
 from strcr.workbench.style import new_figure
 from strcr.workbench.views.gallery import gallery
 from strcr.workbench.views.lettering import lettering
+from strcr.workbench.views.samples import Sample
 from strcr.workbench.views.tiles import MUTED, Section, Span, Tile, shorten
 
 PAIRS = 12
@@ -27,6 +28,7 @@ class DataAudit:
     def __init__(self, config: Config, data: str | Path | None = None) -> None:
         """Of `data`, or else of the config's. Rendered training words are not audited."""
         self._max_length, self._size = config.max_length, config.image_size
+        self._keep_shape = config.keep_shape
         if path := data or config.data:
             self.audit = audit(path, config)
         else:
@@ -80,7 +82,7 @@ class DataAudit:
             "Exact duplicates": found.duplicates,
         }
         sections = [Section(f"{kind}: {len(pairs):,}", self._tiles(pairs)) for kind, pairs in kinds.items()]
-        return gallery(sections, columns=4)
+        return gallery(sections)
 
     def findings(self) -> list[str]:
         found = self.audit
@@ -94,7 +96,7 @@ class DataAudit:
 
     def _tile(self, crops: tuple[Crop, Crop]) -> Tile:
         read = [self.audit.sources[name].read(np.array([number - 1]), self._size) for name, number in crops]
-        left, right = (each.images[0] for each in read)
+        left, right = (Sample(**vars(each), keep_shape=self._keep_shape).shown[0] for each in read)
         labels = " | ".join(shorten(each.labels[0], 25) or "(no label)" for each in read)
         places = [[Span(f"{shorten(name, 22)} #{number}", MUTED)] for name, number in crops]
         return Tile(np.hstack([left, np.zeros_like(left[:, :1]), right]), [[Span(labels)], *places])

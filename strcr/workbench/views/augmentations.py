@@ -7,9 +7,10 @@ from matplotlib.figure import Figure
 from torch import Tensor
 
 from strcr.augment.policies import STRONG_COLOUR, STRONG_GEOMETRY, WEAK, Operation, augment
-from strcr.data.crops import Crops, Pixels
+from strcr.data.crops import Pixels
 from strcr.evaluation.recognizer import as_tensor
-from strcr.workbench.views.gallery import gallery
+from strcr.workbench.views.gallery import gallery, in_rows
+from strcr.workbench.views.samples import Sample
 from strcr.workbench.views.tiles import Section, Tile, note
 
 POLICIES = {"weak": WEAK, "strong": STRONG_COLOUR + STRONG_GEOMETRY}
@@ -37,19 +38,28 @@ def operation_table() -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["policy", "kind", "operation", "range"])
 
 
-def operate(operation: Operation, crops: Crops, row: int, magnitudes: list[float]) -> Pixels:
+def operate(operation: Operation, crops: Sample, row: int, magnitudes: list[float]) -> Pixels:
     """One crop under each of the magnitudes."""
     images, aspects = _tensors(crops, [row] * len(magnitudes))
     return _pixels(operation.apply(images.float().contiguous(), torch.tensor(magnitudes).float(), aspects))
 
 
-def draw_views(policy: str, crops: Crops, rows: list[int], seed: int) -> Pixels:
-    return _pixels(augment(policy, *_tensors(crops, rows), np.random.default_rng(seed)))
+def draw_views(policy: str, crops: Sample, rows: list[int], seed: int) -> list[Pixels]:
+    """As in training, crops of one width make a batch."""
+    random, views = np.random.default_rng(seed), dict[int, Pixels]()
+    widths = np.array([crops.shown[row].shape[1] for row in rows])
+    for width in np.unique(widths):
+        places = np.flatnonzero(widths == width).tolist()
+        batch = augment(policy, *_tensors(crops, [rows[place] for place in places]), random)
+        views.update(zip(places, _pixels(batch), strict=True))
+    return [views[place] for place in range(len(rows))]
 
 
-def operation_ranges(policy: str, crops: Crops) -> Figure:
+def operation_ranges(policy: str, crops: Sample) -> Figure:
     """The most colourful of the crops, on which every operation shows."""
-    row = int(np.argmax(np.ptp(crops.images, axis=3).mean((1, 2)) * crops.images.std((1, 2)).mean(1)))
+    colour = np.ptp(crops.images, axis=3).mean((1, 2)) * crops.images.std((1, 2)).mean(1)
+    rooms = np.array([Tile(image).room for image in crops.shown])
+    row = int(np.argmax(np.where(rooms == rooms.min(), colour, -1)))  # a long line would not fit seven times
     sections = []
     for operation in POLICIES[policy]:
         magnitudes = _sweep(operation)
@@ -57,25 +67,28 @@ def operation_ranges(policy: str, crops: Crops) -> Figure:
             Tile(image, [note(f"{magnitude:.3g}" if operation.span else "applied")])
             for image, magnitude in zip(operate(operation, crops, row, magnitudes), magnitudes, strict=True)
         ]
-        sections.append(Section(operation.name, [Tile(crops.images[row], [note("original")]), *tiles]))
+        sections.append(Section(operation.name, [Tile(crops.shown[row], [note("original")]), *tiles]))
     return gallery(sections, STEPS + 1, beside=True)
 
 
-def policy_views(crops: Crops, seed: int, columns: int = 7) -> Figure:
-    rows = [column % len(crops) for column in range(columns)]
-    sections = [Section("Original", [Tile(crops.images[row]) for row in rows])]
+def policy_views(crops: Sample, seed: int, columns: int = 7) -> Figure:
+    originals = in_rows([Tile(crops.shown[column % len(crops)]) for column in range(columns)], columns)[0]
+    rows = [column % len(crops) for column in range(len(originals))]
+    sections = [Section("Original", originals)]
     for policy, draws in {"weak": 2, "strong": 5}.items():
         views = draw_views(policy, crops, rows * draws, seed)
-        sections.append(Section(title(policy), [Tile(view) for view in views]))
+        for draw in range(draws):  # a section each, so that a crop keeps its column
+            tiles = [Tile(view) for view in views[draw * len(rows) :][: len(rows)]]
+            sections.append(Section("" if draw else title(policy), tiles))
     return gallery(sections, columns)
 
 
-def augmentation_findings(crops: Crops, seed: int) -> list[str]:
+def augmentation_findings(crops: Sample, seed: int) -> list[str]:
     rows = [view % len(crops) for view in range(MEASURED_VIEWS)]
     findings = []
     for policy, operations in POLICIES.items():
-        change = np.abs(draw_views(policy, crops, rows, seed) - crops.images[rows].astype(np.int16))
-        by_view = change.mean((1, 2, 3))
+        pairs = zip(draw_views(policy, crops, rows, seed), rows, strict=True)
+        by_view = np.array([np.abs(view - crops.shown[row].astype(np.int16)).mean() for view, row in pairs])
         findings.append(
             f"{title(policy)} has {len(operations)} operations. In {len(rows):,} views of "
             f"{'one crop' if len(crops) == 1 else f'{len(crops)} crops'}, it moved a pixel by "
@@ -93,8 +106,9 @@ def _sweep(operation: Operation) -> list[float]:
     return sorted(sign * float(size) for size in np.linspace(*operation.span, STEPS // 2) for sign in (-1, 1))
 
 
-def _tensors(crops: Crops, rows: list[int]) -> tuple[Tensor, Tensor]:
-    return as_tensor(crops.images[rows], torch.device("cpu")), torch.from_numpy(crops.aspects[rows])
+def _tensors(crops: Sample, rows: list[int]) -> tuple[Tensor, Tensor]:
+    images = np.stack([crops.shown[row] for row in rows])
+    return as_tensor(images, torch.device("cpu")), torch.from_numpy(crops.aspects[rows])
 
 
 def _pixels(views: Tensor) -> Pixels:

@@ -10,7 +10,7 @@ import torch
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from strcr.data.crops import Crops, Pixels
+from strcr.data.crops import Pixels
 from strcr.data.folder import Data
 from strcr.errors import StrcrError
 from strcr.evaluation.recognizer import Recognizer, as_tensor
@@ -46,19 +46,23 @@ class Probe(NamedTuple):
 class DomainGap:
     def __init__(self, data: Data, readers: Mapping[str, Recognizer], count: int, seed: int) -> None:
         is_rendered = data.labeled_is_rendered
-        size = next(iter(readers.values())).image_size
+        first = next(iter(readers.values()))
+        size = first.image_size
         self.samples = {
             "synthetic labeled" if is_rendered else "labeled": sample(data.labeled, count, seed, size),
             f"{domain_name(data)} unlabeled": sample(data.unlabeled, count, seed, size),
         }
         self._readers = readers
-        self._statistics = {name: _statistics(crops) for name, crops in self.samples.items()}
+        self._pixels = {name: first.pixels(crops) for name, crops in self.samples.items()}
+        self._statistics = {
+            name: _statistics(self._pixels[name], crops.aspects) for name, crops in self.samples.items()
+        }
 
     def examples(self, count: int = 32) -> Figure:
         return gallery(
             [
-                Section(name.capitalize(), [Tile(image) for image in crops.images[:count]])
-                for name, crops in self.samples.items()
+                Section(name.capitalize(), [Tile(image) for image in images[:count]])
+                for name, images in self._pixels.items()
             ]
         )
 
@@ -151,17 +155,17 @@ def _encode(recognizer: Recognizer, crops: Sequence[Pixels]) -> Floats:
     return np.stack([means[place] for place in range(len(crops))])
 
 
-def _statistics(crops: Crops) -> pd.DataFrame:
+def _statistics(images: Sequence[Pixels], aspects: NDArray[np.float32]) -> pd.DataFrame:
     def measure(image: Pixels) -> tuple[float, ...]:
         red, green, blue = image.transpose(2, 0, 1).astype(np.float32)
         grey = (red + green + blue) / 3
         chroma = np.maximum(np.maximum(red, green), blue) - np.minimum(np.minimum(red, green), blue)
-        edges = np.abs(np.diff(grey, axis=0)).mean() + np.abs(np.diff(grey, axis=1)).mean()
+        edges = sum(np.abs(np.diff(grey, axis=axis)).mean() for axis in (0, 1) if grey.shape[axis] > 1)
         return grey.mean(), grey.std(), chroma.mean(), 50 * edges / max(grey.std(), 1)
 
     names = ["brightness", "contrast", "colourfulness", "sharpness"]
-    table = pd.DataFrame([measure(image) for image in crops.images], columns=names)
-    return table.assign(**{"width / height": crops.aspects}).astype(float)
+    table = pd.DataFrame([measure(image) for image in images], columns=names)
+    return table.assign(**{"width / height": aspects}).astype(float)
 
 
 def _largest_gap(first: Floats, second: Floats) -> float:

@@ -14,7 +14,7 @@ from strcr.data.crops import Crops, Pixels, decode_all
 from strcr.evaluation.recognizer import Recognizer, as_tensor
 from strcr.training.run import Run
 from strcr.workbench.style import ACCENT
-from strcr.workbench.views.gallery import gallery
+from strcr.workbench.views.gallery import gallery, in_rows
 from strcr.workbench.views.tiles import MUTED, Section, Span, Tile, note, plain
 
 TINT = np.array(to_rgb(ACCENT))
@@ -94,15 +94,20 @@ def rectification(recognizer: Recognizer, crops: Crops, columns: int = 6) -> Fig
         return gallery(
             [Section("This model has no rectifier", [each.reading for each in seen[:columns]])], columns
         )
-    points = np.array([each.points for each in seen])
+    points = np.array([_resampled(each.points) for each in seen if each.points is not None])
     bends = np.square(points - points.mean(0)).sum((1, 2, 3))
     chosen = [seen[row] for row in np.argsort(-bends)[: 2 * columns]]
     sections = []
-    for start in range(0, len(chosen), columns):
-        row = chosen[start : start + columns]
-        sections.append(Section("Control points", [Tile(each.image, points=each.points) for each in row]))
-        sections.append(Section("Rectified", [each.reading for each in row]))
+    readings = (each.reading for each in chosen)
+    for row in in_rows([Tile(each.image, points=each.points) for each in chosen], columns):
+        sections += [Section("Control points", row), Section("Rectified", [next(readings) for _ in row])]
     return gallery(sections, columns, beside=True)
+
+
+def _resampled(points: NDArray[np.float32], count: int = 10) -> NDArray[np.float64]:
+    """[2, count, 2], since a wider crop may have more points."""
+    places, known = np.linspace(0, 1, count), np.linspace(0, 1, points.shape[1])
+    return np.apply_along_axis(lambda values: np.interp(places, known, values), 1, points)
 
 
 def attention(recognizer: Recognizer, crops: Crops, count: int = 6, columns: int = 8) -> Figure:

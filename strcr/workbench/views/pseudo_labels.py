@@ -35,6 +35,7 @@ class ConfidenceFilter:
         self.unlabeled = Candidates.of(
             recognizer, sample(data.unlabeled, count, config.seed, recognizer.image_size)
         )
+        self._pixels = recognizer.pixels(self.unlabeled.crops)
         self.validation, self._right = None, np.zeros(0, np.bool_)
         if data.validation:
             self.validation = Candidates.of(
@@ -145,5 +146,5 @@ class ConfidenceFilter:
         return findings
 
     def _tiles(self, rows: Iterable[int]) -> list[Tile]:
-        crops, texts, _, confidence = self.unlabeled
-        return [Tile(crops.images[row], [plain(texts[row]), note(f"{confidence[row]:.2f}")]) for row in rows]
+        texts, confidence = self.unlabeled.texts, self.unlabeled.confidence
+        return [Tile(self._pixels[row], [plain(texts[row]), note(f"{confidence[row]:.2f}")]) for row in rows]

@@ -1,6 +1,8 @@
 """The crops that a view shows: a bounded, seeded sample, however large the set."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, TypeVar
 
@@ -8,12 +10,33 @@ import numpy as np
 from pydantic import Field
 
 from strcr.config import PAPER_SIZE, Size
-from strcr.data.crops import Crops, CropSet, decode_all
+from strcr.data.crops import Crops, CropSet, Pixels, decode_all
 from strcr.data.folder import Data
+from strcr.data.shaped_batches import NARROWEST, WIDEST
 from strcr.errors import StrcrError
+from strcr.storage import located
 
 Item = TypeVar("Item")
 SampleSize = Annotated[int, Field(ge=20, le=50_000)]
+
+
+@dataclass(frozen=True)
+class Sample(Crops):
+    """For views that have no model to ask for `Recognizer.pixels`."""
+
+    keep_shape: bool = False
+
+    @cached_property
+    def shown(self) -> list[Pixels]:
+        """Each crop at the size at which training takes it."""
+        if not self.keep_shape:
+            return list(self.images)
+        height = self.images.shape[1]
+        widths = np.rint(height * self.aspects.clip(NARROWEST, WIDEST)).astype(int).tolist()
+        return [
+            decode_all([source], [""], (height, width)).images[0]
+            for source, width in zip(self.sources, widths, strict=True)
+        ]
 
 
 def pick(items: Sequence[Item], count: int, seed: int) -> list[Item]:
@@ -22,7 +45,9 @@ def pick(items: Sequence[Item], count: int, seed: int) -> list[Item]:
     return [items[index] for index in chosen]
 
 
-def sample(crop_set: CropSet, count: int, seed: int, size: Size = PAPER_SIZE) -> Crops:
+def sample(
+    crop_set: CropSet, count: int, seed: int, size: Size = PAPER_SIZE, keep_shape: bool = False
+) -> Sample:
     """Up to `count` crops in random order, less those that have no usable image."""
     crops = crop_set.read(np.array(pick(range(len(crop_set)), count, seed), np.int64), size)
     rows = [row for row in range(len(crops)) if row not in crops.problems]
@@ -32,25 +57,24 @@ def sample(crop_set: CropSet, count: int, seed: int, size: Size = PAPER_SIZE) ->
         [crops.labels[row] for row in rows],
         crops.sources and [crops.sources[row] for row in rows],
     )
-    return Crops(crops.images[rows], crops.aspects[rows], labels, {}, sources=sources)
+    return Sample(crops.images[rows], crops.aspects[rows], labels, {}, sources=sources, keep_shape=keep_shape)
 
 
-def examples(data: Data, seed: int, count: int = 64, size: Size = PAPER_SIZE) -> Crops:
+def examples(data: Data, seed: int, count: int = 64, size: Size = PAPER_SIZE) -> Sample:
     """Validation crops, or else test crops, or else unlabeled ones."""
-    return sample(
-        data.validation or next(iter(data.tests.values()), None) or data.unlabeled, count, seed, size
-    )
+    crop_set = data.validation or next(iter(data.tests.values()), None) or data.unlabeled
+    return sample(crop_set, count, seed, size, data.keep_shape)
 
 
-def open_image(path: str | Path | None, size: Size = PAPER_SIZE) -> Crops | None:
+def open_image(path: str | Path | None, size: Size = PAPER_SIZE, keep_shape: bool = False) -> Sample | None:
     """The crop that a notebook's `image` parameter names, if it names one."""
     if path in (None, ""):
         return None
-    file = Path(str(path)).expanduser()
+    file = located(str(path))
     crops = decode_all([file], [""], size)
     if crops.problems:
         raise StrcrError(f"Bad parameter image: cannot read {file.absolute()}: {crops.problems[0]}.")
-    return crops
+    return Sample(**vars(crops), keep_shape=keep_shape)
 
 
 def domain_name(data: Data) -> str:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from rapidfuzz.distance import Levenshtein
 
-from strcr.config import PAPER_SIZE
+from strcr.config import HEIGHT, PAPER_SIZE, WIDTH
 from strcr.data.crops import Pixels
 from strcr.evaluation.protocols import comparable
 from strcr.workbench.style import WRONG
@@ -19,6 +19,7 @@ MISSING = "_"  # stands where a reading lacks a character
 LONGEST_LINE = 40  # characters
 OVERHANG = 3  # pixels; a control point further outside its crop would be drawn on a neighbour
 MUTED = "#6B6B6B"
+WIDEST_TILE = 6 * WIDTH
 FRAME_HEIGHT, WIDEST_FRAME = 64, 20  # pixels, and an aspect ratio
 
 
@@ -37,10 +38,15 @@ class Tile(NamedTuple):
 
     @property
     def size(self) -> tuple[float, float]:
-        """Height and width as drawn: the crop's own shape, over the area of a crop of the paper's size."""
+        """Height and width as drawn: the crop's own shape, as high as the paper's unless it is too long."""
         height, width = self.image.shape[:2]
-        scale = math.sqrt(math.prod(PAPER_SIZE) / (height * width))
+        scale = min(HEIGHT / height, WIDEST_TILE / width)
         return scale * height, scale * width
+
+    @property
+    def room(self) -> float:
+        """The width that it takes in a row. A narrow crop still needs room for its text."""
+        return max(self.size[1], WIDTH)
 
     def point_places(self) -> NDArray[np.float64]:
         """The points as drawn, from the crop's top left corner."""

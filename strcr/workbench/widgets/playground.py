@@ -3,8 +3,8 @@
 import ipywidgets
 
 from strcr.augment.policies import Operation
-from strcr.data.crops import Crops
 from strcr.workbench.views.augmentations import POLICIES, describe_range, draw_views, operate, title
+from strcr.workbench.views.samples import Sample
 from strcr.workbench.views.tiles import Section, Tile, note
 from strcr.workbench.widgets import markup
 from strcr.workbench.widgets.panel import Panel
@@ -12,13 +12,13 @@ from strcr.workbench.widgets.panel import Panel
 VIEWS = 12
 
 
-def augmentation_playground(crops: Crops, simulated: bool) -> Panel:
+def augmentation_playground(crops: Sample, simulated: bool) -> Panel:
     def render(crop: int, operation: Operation, position: float, reverse: bool, draw: int) -> str:
         low, high = operation.span or (0, 0)
         magnitude = (low + position * (high - low)) * (-1 if reverse and operation.is_geometry else 1)
         setting = f" {magnitude:.3g} of {describe_range(operation)}" if operation.span else ""
         pair = [
-            Tile(crops.images[crop - 1], [note("original")]),
+            Tile(crops.shown[crop - 1], [note("original")]),
             Tile(operate(operation, crops, crop - 1, [magnitude])[0], [note(operation.name + setting)]),
         ]
         drawn = [
