@@ -1,6 +1,5 @@
 """Controls are set from Python, where an exception in a callback reaches the test."""
 
-import datetime
 import html
 import re
 from types import SimpleNamespace
@@ -14,6 +13,7 @@ import strcr
 from strcr.data.folder import Data
 from strcr.model.trba import TRBA
 from strcr.workbench import views, widgets
+from strcr.workbench.widgets.file_chooser import FileChooser
 
 
 @pytest.fixture(scope="module")
@@ -41,10 +41,7 @@ def shown(panel):
 
 
 def upload(name, content):
-    now = datetime.datetime.now(datetime.UTC)
-    return [
-        {"name": name, "type": "", "size": len(content), "content": memoryview(content), "last_modified": now}
-    ]
+    return [{"name": name, "content": content}]
 
 
 def values_of(control):
@@ -54,7 +51,7 @@ def values_of(control):
         return [True, False]
     if isinstance(control, ipywidgets.Text):
         return ["(", HOSTILE, "北", ""]
-    if isinstance(control, ipywidgets.FileUpload):
+    if isinstance(control, FileChooser):
         return [upload("empty.png", b""), [], upload("word.png", words(1, 1)[0][0])]
     if isinstance(control.value, tuple):
         return [(control.min, control.min), (control.max, control.max), (control.min, control.max)]

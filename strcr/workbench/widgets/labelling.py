@@ -23,7 +23,7 @@ from strcr.labelling import Labelling, Purpose, Question
 from strcr.training.verdict import start_hints
 from strcr.workbench.style import ACCENT, block, data_url
 from strcr.workbench.widgets.markup import paragraph
-from strcr.workbench.widgets.panel import IN_JUPYTERLAB
+from strcr.workbench.widgets.panel import IN_JUPYTERLAB, style_sheet
 
 KEYS = (files(__package__) / "labelling_keys.js").read_text()
 CROP_AREA, PHOTO_AREA = (640, 128), (320, 200)
@@ -46,7 +46,9 @@ class Labeller:
         self.view, self.status, self.channel = ipywidgets.HTML(), ipywidgets.HTML(), ipywidgets.Text()
         self.channel.add_class("strcr-channel").layout.display = "none"
         self.channel.observe(self._receive, "value")
-        self._box = ipywidgets.VBox([self.view, ipywidgets.HTML(CONTROLS), self.status, self.channel])
+        self._box = ipywidgets.VBox(
+            [self.view, ipywidgets.HTML(CONTROLS), self.status, self.channel, style_sheet()]
+        )
         self._box.add_class("strcr-labeller")
         self._show("To label crops, click in the field and press Enter.", "")
 

@@ -6,9 +6,13 @@ from typing import Any
 import ipywidgets
 
 from strcr.workbench.style import block
-from strcr.workbench.widgets.markup import paragraph
+from strcr.workbench.widgets.markup import STYLE, paragraph
 
 IN_JUPYTERLAB = "A widget: run this cell in JupyterLab."
+
+
+def style_sheet() -> Any:
+    return ipywidgets.HTML(STYLE, layout={"display": "none"})
 
 
 class Panel:
@@ -21,7 +25,7 @@ class Panel:
         for control in controls.values():
             control.observe(self._redraw, "value")
         row = ipywidgets.HBox(list(controls.values()), layout={"flex_flow": "row wrap"})
-        self._box = ipywidgets.VBox([row, self._view])
+        self._box = ipywidgets.VBox([row.add_class("strcr-controls"), self._view, style_sheet()])
         self._redraw()
 
     @property

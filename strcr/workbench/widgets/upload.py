@@ -10,6 +10,7 @@ from strcr.evaluation.recognizer import Recognizer
 from strcr.portable.words import is_unreadable
 from strcr.workbench.views.inspection import steps_of_reading
 from strcr.workbench.widgets import markup
+from strcr.workbench.widgets.file_chooser import FileChooser
 from strcr.workbench.widgets.panel import Panel
 
 
@@ -39,6 +40,6 @@ def image_reader(readers: Mapping[str, Recognizer], simulated: bool) -> Panel:
     return Panel(
         render,
         simulated=False,  # the image is the user's own
-        files=ipywidgets.FileUpload(accept="image/*", description="Upload"),
+        files=FileChooser("Image of a word"),
         model=ipywidgets.Dropdown(options=list(readers), index=len(readers) - 1, description="Model"),
     )
