@@ -18,10 +18,9 @@ from strcr.config import Config, check_names
 from strcr.errors import StrcrError
 from strcr.storage import atomic_write, reports_folder
 from strcr.workbench.parameters import assigned_names
-from strcr.workbench.reports.page import Abstract, page, read_abstract, report
+from strcr.workbench.reports.page import CREDIT, INDEX, Abstract, page, read_abstract, report
 from strcr.workbench.style import text
 
-INDEX = "index.html"
 ENCRYPTION = "auto" if zmq.has("curve") else "disabled"  # a kernel warns of a plain connection
 
 
@@ -118,7 +117,7 @@ def _write_index(folder: Path) -> None:
         for path in sorted(folder.glob("*.html"), key=lambda path: (path.stem != "train", path.stem))
         if path.name != INDEX and (abstract := read_abstract(path))
     ]
-    index = page(Abstract("Reports", ""), "\n".join(["<h1>Reports</h1>", *entries]))
+    index = page(Abstract("Reports", ""), "\n".join([f"<nav>{CREDIT}</nav>", "<h1>Reports</h1>", *entries]))
     _write_page(folder / INDEX, index)
 
 

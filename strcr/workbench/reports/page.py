@@ -7,14 +7,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nbconvert.filters import strip_ansi
-from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
 from nbformat import NotebookNode
 
+from strcr.workbench.reports import markdown
 from strcr.workbench.style import text
 
 # The browser itself then refuses scripts and the network, whatever a notebook's outputs hold.
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 MARK = '<meta name="generator" content="strcr">'
+INDEX = "index.html"
+CREDIT = (
+    "Made with strcr, after Zheng et al., <cite>Pushing the Performance Limit of Scene Text Recognizer "
+    "without Human Annotation</cite>, CVPR 2022."
+)
 
 
 class Abstract(NamedTuple):
@@ -52,34 +57,40 @@ def report(notebook: NotebookNode, source: Path) -> str:
         if "widget" in cell.metadata.get("tags", []):
             continue
         if cell.cell_type == "markdown":
-            body += [_fold(code), _markdown(cell, source.parent)]
+            body += [_fold(code), markdown.to_html(cell.source, source.parent, cell.get("attachments"))]
         elif cell.cell_type == "code":
             code.append(cell.source)
             for output in cell.outputs:
-                moved.get(output.get("metadata", {}).get("strcr"), body).append(_output(output))
+                moved.get(output.get("metadata", {}).get("strcr"), body).append(
+                    _output(output, source.parent)
+                )
     flow = "\n".join([*body, _fold(code)])
     heading = re.search(r"<h1[^>]*>(.*?)</h1>", flow)
     title = _plain(heading[1]) if heading else source.stem
     opening = re.search(r"<p>(.*?)</p>", "".join(moved["finding"]))
     parts = [
+        _byline(notebook),
         f"<h1>{text(title)}</h1>",
         *moved["finding"],
         flow.replace(heading[0], "", 1) if heading else flow,
     ]
     if moved["provenance"]:
         parts += ["<h2>How this was made</h2>", *moved["provenance"]]
-    return page(Abstract(title, _plain(opening[1]) if opening else ""), "\n".join(parts))
+    return page(Abstract(title, _plain(opening[1]) if opening else ""), _scrolling("\n".join(parts)))
 
 
-def _markdown(cell: NotebookNode, folder: Path) -> str:
-    attachments = cell.get("attachments", {})
-    renderer = IPythonRenderer(
-        escape=False, embed_images=True, exclude_anchor_links=True, path=str(folder), attachments=attachments
-    )
-    markup = str(MarkdownWithMath(renderer=renderer).render(cell.source))
-    return re.sub(
-        r'href="(\w+)\.ipynb"', r'href="\1.html"', markup
-    )  # a neighbour's report lies beside this one
+def _byline(notebook: NotebookNode) -> str:
+    outputs = (output for cell in notebook.cells for output in cell.get("outputs", []))
+    presets = dict.fromkeys(filter(None, (output.get("metadata", {}).get("preset") for output in outputs)))
+    ran_at = f" Preset: {text(', '.join(presets))}." if presets else ""
+    return f'<nav><a href="{INDEX}">All reports</a> · {CREDIT}{ran_at}</nav>'
+
+
+def _scrolling(markup: str) -> str:
+    """What can be wider than the screen scrolls in a box of its own, so that the page and captions do not."""
+    wide = r'<table\b.*?</table>|<math [^>]*display="block".*?</math>|<img [^>]*style="width:[^>]*>'
+    box = r'<div class="wide"><div class="cue"></div><div class="scroll" tabindex="0">\g<0></div></div>'
+    return re.sub(wide, box, markup, flags=re.DOTALL)
 
 
 def _fold(code: list[str]) -> str:
@@ -93,7 +104,7 @@ def _plain(markup: str) -> str:
     return html.unescape(re.sub(r"<[^>]+>", "", markup))
 
 
-def _output(output: NotebookNode) -> str:
+def _output(output: NotebookNode, folder: Path) -> str:
     data = output.get("data", {})
     if "application/vnd.jupyter.widget-view+json" in data:
         return ""
@@ -103,5 +114,7 @@ def _output(output: NotebookNode) -> str:
         if kind in data:
             encoded = base64.b64encode(data[kind].encode()).decode() if "svg" in kind else data[kind]
             return f'<img src="data:{kind};base64,{encoded}" alt="figure">'
-    plain = output.get("text") or data.get("text/markdown") or data.get("text/plain")
+    if written := data.get("text/markdown") or data.get("text/latex"):
+        return markdown.to_html(written, folder)
+    plain = output.get("text") or data.get("text/plain")
     return f"<pre>{text(strip_ansi(plain))}</pre>" if plain else ""
