@@ -3,3 +3,7 @@
 
 class StrcrError(Exception):
     """A problem that the user can fix; the message names the cause."""
+
+    def _render_traceback_(self) -> list[str]:
+        """What IPython shows in place of a traceback."""
+        return [f"{type(self).__name__}: {self}"]

@@ -143,21 +143,25 @@ PRESETS: dict[str, Config] = {
 }
 
 
-def preset(name: str | None = None, /, **settings: object) -> Config:
-    """A preset with some settings changed, and with those that its start model supplies.
-
-    With no name: `adapt` if there is a model to start from, else `gpu` on CUDA and `quick` on a CPU.
-    """
+def preset_name(name: str | None = None, /, **settings: object) -> str:
+    """With no name: `adapt` if there is a model to start from, else `gpu` on CUDA and `quick` on a CPU."""
     # PyTorch takes a second to import, so only the branches that need it do.
     chosen = str(name or "auto").strip().lower()
-    if chosen == "adapt" or (chosen == "auto" and settings.get("start_from")):
-        chosen, settings["start_from"] = "adapt", settings.get("start_from") or PPOCR_NAME
+    if chosen == "auto" and settings.get("start_from"):
+        chosen = "adapt"
     elif chosen == "auto":
         import torch
 
         on_gpu = torch.cuda.is_available() and PRESETS["quick"].replace(**settings).device != "cpu"
         chosen = "gpu" if on_gpu else "quick"
     check_names("preset", [chosen], PRESETS)
+    return chosen
+
+
+def preset(name: str | None = None, /, **settings: object) -> Config:
+    """A preset with some settings changed, and with those that its start model supplies."""
+    if (chosen := preset_name(name, **settings)) == "adapt":
+        settings["start_from"] = settings.get("start_from") or PPOCR_NAME
     config = PRESETS[chosen].replace(**settings)
     if not config.start_from:
         return config

@@ -2,7 +2,7 @@
 
 from strcr.workbench.curves import training_curves
 from strcr.workbench.notebook import Notebook
-from strcr.workbench.own_data import export_run, own_crops, photos_table
+from strcr.workbench.own_data import export_run, own_crops, photos_table, ways_to_read
 from strcr.workbench.parameters import parameter
 from strcr.workbench.studies import paper
 from strcr.workbench.studies.claims import Claim, conclude
@@ -32,4 +32,5 @@ __all__ = [
     "sweep",
     "sweep_figure",
     "training_curves",
+    "ways_to_read",
 ]

@@ -3,7 +3,7 @@
 import os
 import sys
 import time
-from typing import Any
+from typing import Any, ClassVar
 
 from IPython.core.getipython import get_ipython
 from IPython.display import DisplayHandle, display
@@ -20,11 +20,22 @@ def is_headless() -> bool:
     return not (kernel and kernel.get_parent().get("content", {}).get("allow_stdin"))
 
 
+class Stopped(KeyboardInterrupt):
+    """The stop button, with a message that IPython shows in place of a traceback."""
+
+    def _render_traceback_(self) -> list[str]:
+        return [str(self)]
+
+
 class Slot:
     """One output, which appears when first filled. Reports leave it out."""
 
     def __init__(self) -> None:
         self._handle: DisplayHandle | None = None
+
+    def clear(self) -> None:
+        if self._handle:
+            self._handle.update({"text/html": ""}, raw=True, metadata={"strcr": "live"})
 
     def fill(self, markup: str) -> None:
         bundle, metadata = {"text/html": block(markup, "live")}, {"strcr": "live"}
@@ -38,13 +49,17 @@ class NotebookBar(tqdm):  # type: ignore[type-arg]
     """A bar in the notebook or, under papermill, a line now and then on the terminal."""
 
     monitor_interval = 0
+    # An output can be emptied but not removed, so the later bars of a cell take those of the earlier ones.
+    _emptied: ClassVar[dict[int, list[Slot]]] = {}
 
     def __init__(self, **options: Any) -> None:
-        self._slot, self._printed = Slot(), -float("inf")
+        self._slot: Slot | None = None
+        self._printed = -float("inf")
         super().__init__(**options, ncols=0, gui=True)
 
     def display(self, msg: str | None = None, pos: int | None = None) -> None:
         if not is_headless():
+            self._slot = self._slot or (self._spare_slots() or [Slot()]).pop()
             self._slot.fill(f'<progress value="{self.n}" max="{self.total}"></progress> {text(self)}')
         elif self.n == self.total or time.monotonic() - self._printed > TERMINAL_SECONDS:
             self._printed = time.monotonic()
@@ -54,6 +69,13 @@ class NotebookBar(tqdm):  # type: ignore[type-arg]
             os.write(terminal, f"\n{self}".encode())
 
     def close(self) -> None:
-        if not self.disable and self.last_print_t > self.start_t:
+        if self._slot:
+            self._slot.clear()
+            self._spare_slots().append(self._slot)
+            self._slot = None
+        elif not self.disable and self.last_print_t > self.start_t:
             self.display()
         super().close()
+
+    def _spare_slots(self) -> list[Slot]:
+        return self._emptied.setdefault(getattr(get_ipython(), "execution_count", 0), [])

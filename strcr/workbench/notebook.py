@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from strcr import presets, progress
 from strcr.config import Config
 from strcr.data.folder import Data
+from strcr.errors import StrcrError
 from strcr.storage import atomic_write, reports_folder
 from strcr.training.run import Run
 from strcr.training.train import train
@@ -40,7 +41,9 @@ class Notebook:
         **fixed: object,
     ) -> None:
         self.chosen = chosen_settings(settings)
-        self.config = presets.preset(preset, **({"data": data} | fixed | self.chosen))
+        given = {"data": data} | fixed | self.chosen
+        self.preset: str | None = presets.preset_name(preset, **given)  # which reports name
+        self.config = presets.preset(self.preset, **given)
         self.data = Data(self.config)
         self.simulated = self.data.simulated  # whether outputs are marked so
         self.folder = reports_folder() / name
@@ -52,9 +55,11 @@ class Notebook:
     def train(self, config: Config, name: str) -> Run:
         """Train, or find, one run, with live curves."""
         plot, drawn = live.Slot(), 0.0
+        in_training: Run | None = None
 
         def redraw(run: Run) -> None:
-            nonlocal drawn
+            nonlocal drawn, in_training
+            in_training = run
             if time.monotonic() - drawn > REDRAW_SECONDS:
                 if run.config.warm_steps == config.warm_steps:
                     title, reference = name, {known: first for first, known in list(self._runs.items())[:1]}
@@ -64,9 +69,14 @@ class Notebook:
                 plot.fill(_image(curves, f"Training curves of {title}", dpi=100))
                 drawn = time.monotonic()
 
-        run = train(config, on_log=None if live.is_headless() else redraw, title=name)
-        if drawn:
-            plot.fill("")
+        try:
+            run = train(config, on_log=None if live.is_headless() else redraw, title=name)
+        except KeyboardInterrupt:
+            saved = "Any earlier training is saved."
+            if in_training and in_training.has_trained:
+                saved = f"The run is saved in {in_training.folder}."
+            raise live.Stopped(f"Stopped. {saved} Run the cell again to go on.") from None
+        plot.clear()
         self._runs.setdefault(run, name)
         return run
 
@@ -76,10 +86,21 @@ class Notebook:
         _ = Data(consistency)  # a missing unlabeled/ should fail before the twin trains
         return self.train(consistency.supervised_twin(), "supervised"), self.train(consistency, "consistency")
 
-    def figure(self, figure: Figure, name: str, caption: str) -> None:
+    def require_tests(self) -> None:
+        """For a notebook that shows scores, before it trains."""
+        if not (self.data.simulated or self.data.tests):
+            raise StrcrError(
+                f"This notebook shows test scores, and {self.config.data} has no test/ to score on. Put "
+                "labeled crops there, or use the own_data notebook, which needs none."
+            )
+
+    def figure(self, figure: Figure, name: str, caption: str, own_image: bool = False) -> None:
+        """A figure of the user's `own_image` is not marked as simulated."""
+        if not own_image:
+            figure, caption = self._stamped(figure), self._marked(caption)
         with atomic_write(self._path(f"{name}.pdf")) as file:
-            self._stamped(figure).savefig(file, format="pdf", bbox_inches="tight", dpi=200)
-        self._show(f"{_image(figure, caption, dpi=150)}<p>{text(self._marked(caption))}</p>", "figure")
+            figure.savefig(file, format="pdf", bbox_inches="tight", dpi=200)
+        self._show(f"{_image(figure, caption, dpi=150)}<p>{text(caption)}</p>", "figure")
 
     def table(self, table: pd.DataFrame, name: str, caption: str) -> None:
         """The table's index is not shown."""
@@ -96,9 +117,17 @@ class Notebook:
             paragraphs = (f"On simulated data, not real images: {paragraphs[0]}", *paragraphs[1:])
         self._show("".join(f"<p>{text(paragraph)}</p>" for paragraph in paragraphs), "finding")
 
+    def commands(self, caption: str, *lines: str) -> None:
+        """Lines to copy. A report puts them after the findings."""
+        code = "".join(f'<pre style="white-space:pre-wrap">{text(line)}</pre>' for line in lines)
+        self._show(f"<p>{text(caption)}</p>{code}", "finding")
+
     def provenance(self) -> None:
         """Settings, data, runs, hardware and versions. A report puts them last."""
-        parts = sections(self.config, self.data, self._runs)
+        self.appendix(sections(self.config, self.data, self._runs))
+
+    def appendix(self, parts: Mapping[str, pd.DataFrame]) -> None:
+        """Tables of provenance, under their titles."""
         self._show(
             "".join(f"<h3>{text(title)}</h3>{tables.to_html(table)}" for title, table in parts.items()),
             "provenance",
@@ -119,7 +148,7 @@ class Notebook:
         return self.folder / name
 
     def _show(self, markup: str, kind: str) -> None:
-        display({"text/html": block(markup, kind)}, raw=True, metadata={"strcr": kind})
+        display({"text/html": block(markup, kind)}, raw=True, metadata={"strcr": kind, "preset": self.preset})
 
 
 def _image(figure: Figure, description: str, dpi: int) -> str:

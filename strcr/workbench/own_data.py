@@ -2,6 +2,7 @@
 
 import json
 import logging
+import shlex
 from pathlib import Path
 
 import pandas as pd
@@ -11,7 +12,7 @@ from strcr.convert.loading import load_model
 from strcr.data.harvest import Harvest, harvest, list_photos
 from strcr.errors import StrcrError
 from strcr.labelling import with_answers
-from strcr.storage import digest, locked, place_name, runs_folder, write_json
+from strcr.storage import digest, located, locked, place_name, runs_folder, write_json
 from strcr.training.run import Run
 from strcr.workbench.parameters import parameter
 
@@ -53,7 +54,7 @@ def _harvested(photos: str, lines: bool) -> Path:
 
 def _harvest_folder(photos: str) -> Path:
     """The same while photos come and go, since the answers are found by its name."""
-    return runs_folder() / f"harvest-{place_name(Path(photos).expanduser())}"
+    return runs_folder() / f"harvest-{place_name(located(photos))}"
 
 
 def _outcomes(result: Harvest) -> list[tuple[str, int, str]]:
@@ -70,3 +71,13 @@ def export_run(run: Run) -> Path:
     with locked(run.folder):
         export_onnx(load_model(run), path := run.folder / "model.onnx", overwrite=True)
     return path
+
+
+def ways_to_read(run: Run, export: Path) -> list[str]:
+    """Commands and code with the real paths, which work from any folder."""
+    return [
+        shlex.join(["strcr", "read", "--model", str(run.folder), "my_crops"]),
+        shlex.join(["strcr", "read", "--model", str(export), "my_crops"]),
+        f"strcr.load({str(run.folder)!r}).read(images)",
+        shlex.join(["strcr", "runs", "name", run.folder.name, "mine"]),
+    ]
