@@ -16,6 +16,7 @@ COMMANDS = {  # name: its module in strcr.commands, and its summary
     "synth": ("synth", "Render labeled words into an LMDB."),
     "audit": ("audit", "Check data for odd crops, foreign characters, duplicates and test leaks."),
     "train": ("train", "Train a model and score it. Run it again to resume."),
+    "runs": ("runs", "List, name and remove runs."),
     "eval": ("eval", "Score a model on labeled crops."),
     "compare": ("compare", "Compare two models, or files of readings, on the same labeled crops."),
     "read": ("read", "Read word crops, and print path, text and confidence."),

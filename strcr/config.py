@@ -288,6 +288,8 @@ class Execution:
     """A GPU replays a step as CUDA `graphs`, also `compiled`, or is `eager`. `auto` compiles long runs."""
     checkpoint_seconds: Weight = 300
     """Time between checkpoints."""
+    tensorboard: bool = False
+    """Also write the log for TensorBoard, into the run's folder. It needs the `tensorboard` extra."""
     cache_crops: Count = 1_000_000
     """Sets up to this size are decoded once and cached; larger ones stream, which counts as other data."""
 

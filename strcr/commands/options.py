@@ -22,7 +22,10 @@ def add_settings(parser: ArgumentParser) -> None:
 
 def add_model(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--model", default=PRETRAINED, metavar="RUN_OR_FILE", help="or ppocr; default: strcr's own model"
+        "--model",
+        default=PRETRAINED,
+        metavar="RUN_OR_FILE",
+        help="a name from `strcr runs`, or ppocr; default: strcr's own model",
     )
 
 

@@ -1,12 +1,13 @@
 """`strcr train`."""
 
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
 from strcr.commands import options
 from strcr.config import Config, parse_assignments
 from strcr.errors import StrcrError
 from strcr.presets import preset
+from strcr.run_names import find_run
+from strcr.training.run import Run
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -28,7 +29,7 @@ def run(arguments: Namespace) -> int:
     from strcr.training.train import train
     from strcr.training.verdict import judge
 
-    run = train(config, arguments.resume or arguments.out)
+    run = train(config, find_run(arguments.resume) if arguments.resume else arguments.out)
     if not Ranks.launched().leads:
         return 0
     print(run.results if run.tested_on else "The data has no test set, so there is no score.")
@@ -54,9 +55,7 @@ def _config(arguments: Namespace) -> Config:
             raise StrcrError(
                 "--resume takes the run's own settings and folder. Leave out --preset and --out."
             )
-        from strcr.training.run import Run
-
-        config = Run(Path(arguments.resume).expanduser()).config.replace(**settings)
+        config = Run(find_run(arguments.resume)).config.replace(**settings)
     else:
         config = preset(arguments.preset, **settings)
     return config.supervised_twin() if arguments.supervised else config

@@ -11,11 +11,13 @@ from strcr.convert.paddle_cache import load_paddle_file, load_published
 from strcr.model.file import MODEL, model_file, read_model_file
 from strcr.model.network import Network
 from strcr.published import RECOGNIZER
+from strcr.run_names import find_model
 
 
 def load_model(model: str | os.PathLike[str]) -> Network:
-    """In evaluation mode, from `pretrained`, `ppocr`, a run, a run's folder, a model file, a checkpoint of
-    the paper's authors, or PaddleOCR's ONNX file or its folder."""
+    """In evaluation mode, from `pretrained`, `ppocr`, a run, its folder or name, a model file, a checkpoint
+    of the paper's authors, or PaddleOCR's ONNX file or its folder."""
+    model = find_model(model)
     if model == PPOCR_NAME:  # a file of that name is ./ppocr
         return load_published().eval()
     if paddle_file := _paddle_file(model):

@@ -27,6 +27,7 @@ from strcr.portable import Reader, Word
 from strcr.portable.description import NotAnExport
 from strcr.portable.reading import BATCH_PIXELS, BaseReader, Images
 from strcr.portable.words import Floats, Outputs
+from strcr.storage import located
 
 # A network with more parameters may read in bf16, whose rounding in a small one can vary with the batch.
 LARGE = 10_000_000
@@ -163,7 +164,7 @@ def _open_model(model: str | os.PathLike[str]) -> Network | Reader:
     if Path(model).suffix.lower() != ".onnx":
         return load_model(model)
     try:
-        return Reader(model)
+        return Reader(located(model))
     except NotAnExport as refusal:
         try:
             return load_model(model)  # PaddleOCR's own file

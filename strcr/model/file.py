@@ -17,9 +17,9 @@ from strcr.errors import StrcrError
 from strcr.hints import Hints
 from strcr.model.kinds import blank_network
 from strcr.model.network import Network
+from strcr.run_names import MODEL as MODEL
 from strcr.storage import atomic_write, check_format
 
-MODEL = "model.safetensors"  # its name in a run's folder
 MODEL_FORMAT = 5  # earlier ones lack some settings, whose defaults apply; before 4, the network is TRBA
 # What every model and checkpoint was trained with before format 4, which stores its own. Never edit these.
 CONSTANTS_BEFORE_FORMAT_4 = {
@@ -52,7 +52,7 @@ def model_file(model: str | os.PathLike[str]) -> Path:
     if model == PRETRAINED:  # a file of that name is ./pretrained
         return Path(__file__).with_name("pretrained.safetensors")
     if not path.exists():
-        raise StrcrError(f"There is no run or model file at {path}.")
+        raise StrcrError(f"There is no run or model file at {path}. `strcr runs` lists the runs.")
     if path.is_dir() and not (path / MODEL).exists():
         raise StrcrError(f"{path} has no {MODEL}: it is not a run, or its training has not finished.")
     return path / MODEL if path.is_dir() else path

@@ -20,6 +20,7 @@ from strcr.methods import START_MODEL
 from strcr.model.file import MODEL, save_model
 from strcr.model.network import Network
 from strcr.model.transfer import carry_over
+from strcr.run_names import find_run
 from strcr.storage import atomic_write, digest, locked, runs_folder
 from strcr.training.failures import explained
 from strcr.training.feed import batch_sizes, open_pools, open_taught_pool
@@ -37,6 +38,7 @@ from strcr.training.run import (
 )
 from strcr.training.start import Loader, weights_fingerprint
 from strcr.training.teacher import Teacher
+from strcr.training.tensorboard_log import mirrored
 
 log = logging.getLogger(__name__)
 
@@ -113,7 +115,8 @@ class Job:
                     loop.count_dropped(taught.dropped)
                 if self.start and not self.is_warm_start:
                     loop.consider(self.start)
-                loop.train(f"{title} (simulated data)" if self.data.simulated else title, on_log)
+                with mirrored(run, on_log, config.tensorboard and ranks.leads) as on_each_log:
+                    loop.train(f"{title} (simulated data)" if self.data.simulated else title, on_each_log)
         return run
 
     def score(self) -> None:
@@ -134,7 +137,7 @@ class Job:
         assert teacher
         # A finished run outlives a teacher that was deleted, or that an upgrade has replaced.
         is_own = stored and stored.finished and _named_teacher(stored.config) == teacher
-        if stored and is_own and (teacher in (BASE, PRETRAINED) or not Path(teacher).expanduser().exists()):
+        if stored and is_own and (teacher in (BASE, PRETRAINED) or not find_run(teacher).exists()):
             return str(stored.manifest["data"]["teacher"])
         return Teacher(teacher, self._load).fingerprint
 
@@ -227,4 +230,4 @@ def _outlives_start(run: Run, start_from: str | None) -> bool:
     """An upgrade may replace the shipped model, and the start of a finished run may be deleted."""
     if not start_from or start_from != run.config.start_from:
         return False
-    return start_from == PRETRAINED or (run.finished and not Path(start_from).expanduser().exists())
+    return start_from == PRETRAINED or (run.finished and not find_run(start_from).exists())

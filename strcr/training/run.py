@@ -7,18 +7,22 @@ from dataclasses import dataclass
 from functools import cached_property
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from strcr.config import Config
 from strcr.data.file_hashes import hash_file
 from strcr.errors import StrcrError
-from strcr.evaluation.scoring import Results, parse_outcomes
-from strcr.model.file import MODEL
+from strcr.run_names import MANIFEST as MANIFEST
+from strcr.run_names import MODEL, given_name
 from strcr.storage import atomic_write, check_format, runs_folder, write_json
 
+if TYPE_CHECKING:
+    from strcr.evaluation.scoring import Results
+
 RUN_FORMAT = 5  # earlier ones lack some settings, whose defaults apply, and before 4 the probe of the code
-MANIFEST, METRICS, CHECKPOINT = "run.json", "metrics.jsonl", "checkpoint.pt"
+METRICS, CHECKPOINT = "metrics.jsonl", "checkpoint.pt"
 SUMMARY, RESULTS, READINGS = "summary.json", "results.json", "readings.jsonl"
+START_READINGS, EXPORT, TENSORBOARD = "start_readings.json", "model.onnx", "tensorboard"
 LIBRARIES = ("strcr", "torch", "numpy", "pillow", "lmdb", "opencv-python-headless")
 
 
@@ -28,6 +32,11 @@ class Run:
 
     def __fspath__(self) -> str:
         return str(self.folder)
+
+    @property
+    def name(self) -> str:
+        """The one that `strcr runs name` gave it, or else its folder's."""
+        return given_name(self.folder) or self.folder.name
 
     @cached_property
     def manifest(self) -> dict[str, Any]:
@@ -86,7 +95,12 @@ class Run:
         return header["data"] if header.get("model", model) == model else None  # not stored before format 4
 
     @cached_property
-    def results(self) -> Results:
+    def results(self) -> "Results":
+        from strcr.evaluation.scoring import (
+            Results,
+            parse_outcomes,
+        )  # with PyTorch, which listing runs avoids
+
         if not self.tested_on:
             raise StrcrError(
                 f"{self.folder} has no scores: it has not finished, its model was replaced, or its data has "
@@ -98,6 +112,11 @@ class Run:
             if len(outcomes) == sum(score["n"] for score in header["sets"].values()):
                 return Results(header["protocol"], outcomes).rescored()
         raise StrcrError(f"{path} is missing or damaged. Train this run again, which will only score it.")
+
+    @property
+    def accuracy(self) -> float | None:
+        """Pooled over the test sets, as it was stored. Unlike `results`, this opens no reading."""
+        return float(self._json(RESULTS)["pooled"]["accuracy"]) if self.tested_on else None
 
     def is_scored_on(self, fingerprints: dict[str, str]) -> bool:
         """Whether its results are whole, by today's rules, and of its model on those test sets."""
@@ -121,7 +140,7 @@ class Run:
         for name in (RESULTS, READINGS):
             (self.folder / name).unlink(missing_ok=True)
 
-    def save_results(self, results: Results, fingerprints: dict[str, str]) -> None:
+    def save_results(self, results: "Results", fingerprints: dict[str, str]) -> None:
         self.remove_results()  # never an old summary beside new readings
         with atomic_write(self.folder / READINGS) as file:
             results.write_readings(file)

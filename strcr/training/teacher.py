@@ -5,7 +5,6 @@ import hashlib
 import logging
 import math
 from collections import Counter
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +25,7 @@ from strcr.hints import Hints, compile_own_hints
 from strcr.methods import START_MODEL
 from strcr.portable.preparing import prepare
 from strcr.progress import progress_bar
-from strcr.storage import digest
+from strcr.storage import digest, located
 from strcr.training.start import Loader, weights_fingerprint
 
 READINGS_FORMAT = 1  # part of the key of each note of readings
@@ -60,7 +59,7 @@ class Taught(NamedTuple):
 
 class Teacher:
     def __init__(self, model: str, load: Loader) -> None:
-        self._model, path = model, Path(model).expanduser()
+        self._model, path = model, located(model)
         if path.suffix.lower() == ".onnx" and path.is_file():  # an export has no weights to be loaded
             self.fingerprint = digest(hash_file(path))
             return

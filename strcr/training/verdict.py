@@ -13,10 +13,10 @@ from strcr.evaluation.scoring import Outcome, Results, evaluate
 from strcr.evaluation.verdict import Side, Verdict
 from strcr.hints import lexicon_entries
 from strcr.storage import digest, write_json
-from strcr.training.run import Run
+from strcr.training.run import START_READINGS, Run
 from strcr.training.start import weights_fingerprint
 
-START_READINGS, START_FORMAT = "start_readings.json", 1
+START_FORMAT = 1
 START_KEPT = (
     "The start model was kept: no checkpoint beat it on the validation set, so training gained nothing."
 )

@@ -13,7 +13,7 @@ from strcr.data.harvest import Harvest, harvest, list_photos
 from strcr.errors import StrcrError
 from strcr.labelling import with_answers
 from strcr.storage import digest, located, locked, place_name, runs_folder, write_json
-from strcr.training.run import Run
+from strcr.training.run import EXPORT, Run
 from strcr.workbench.parameters import parameter
 
 HARVESTED, FORMAT = ".harvested.json", 1
@@ -69,7 +69,7 @@ def _outcomes(result: Harvest) -> list[tuple[str, int, str]]:
 def export_run(run: Run) -> Path:
     """Beside the run's own model, so that it never replaces the export of another."""
     with locked(run.folder):
-        export_onnx(load_model(run), path := run.folder / "model.onnx", overwrite=True)
+        export_onnx(load_model(run), path := run.folder / EXPORT, overwrite=True)
     return path
 
 

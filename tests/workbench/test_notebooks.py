@@ -79,6 +79,9 @@ def test_notebook_is_committed_clean_and_short(name):
 
 @pytest.mark.parametrize("name", ALL)
 def test_notebook_runs_and_saves_what_it_shows(name, project, tmp_path):
+    if name == "show_runs":  # which trains nothing
+        for kind in ([], ["--supervised"]):
+            assert main(["train", "--preset", "smoke", "--data", "data", *kind]) == 0
     notebook = execute(name, tmp_path, data="data")
     assert not [output for output in outputs(notebook) if output.output_type in ("error", "stream")]
     assert len(outputs(notebook, "provenance")) == 1

@@ -8,13 +8,16 @@ import pandas as pd
 import pytest
 from conftest import HOSTILE, NOTEBOOKS, words, write_lmdb
 from nbformat import v4
+from tiny import TINY, write_data, write_set
 
 import strcr
 from strcr import workbench as wb
 from strcr.training.run import Run
+from strcr.training.upkeep import name_run
 from strcr.workbench import notebook as notebook_module
 from strcr.workbench.reports.build import build_reports
 from strcr.workbench.style import new_figure
+from strcr.workbench.views.differences import differences
 
 
 @pytest.fixture
@@ -46,6 +49,43 @@ def test_show_recognition_misses_its_test_set_before_it_trains(tmp_path, home):
     with pytest.raises(strcr.StrcrError, match="has no test/"):
         run_cells("show_recognition", data=tmp_path / "data")
     assert not list(home.glob("runs/*/run.json"))
+
+
+def test_show_runs_trains_nothing_and_says_every_difference_in_words(tmp_path, home, shown):
+    run_cells("show_runs")
+    assert "No run in this workspace" in shown[0].data["text/html"] and not list(home.glob("runs/*/run.json"))
+
+    config = TINY.replace(data=write_data(tmp_path / "data"), steps=1, threshold=0.1)
+    start = strcr.train(config.supervised_twin())
+    name_run(start, "first")
+    for settings in ({}, {"start_from": "first"}, {"method": "fixmatch", "seed": 1}):
+        strcr.train(config.replace(**settings))
+    write_set(tmp_path / "data" / "unlabeled", 10, 9, labeled=False)
+    strcr.train(config.replace(threshold=0.2))
+    trained = set(home.glob("runs/*/run.json"))
+    shown.clear()
+    variables = run_cells("show_runs")  # with no `data`, it finds the test sets by itself
+    runs, page = variables["runs"], "".join(output.data["text/html"] for output in shown)
+    assert set(home.glob("runs/*/run.json")) == trained and "Simulated" not in page
+    described = set(runs.table()["run"])
+    assert described == {
+        "supervised",
+        "paper",
+        "paper, start_from=first",
+        "paper, unlabeled crops=other, threshold=0.2",
+        "fixmatch, seed=1",
+    }
+    assert "accuracy minus that of the reference, first (supervised)" in page
+    assert runs.pair.has_images
+
+    newest = max(runs.scores, key=lambda run: run.config.threshold)
+    child = next(run for run in runs.scores if run.config.start_from)
+    assert differences(child, newest) == {
+        "start_from": ("first", "none"),
+        "unlabeled crops": ("one set", "other"),
+        "threshold": ("0.1", "0.2"),
+    }
+    assert run_cells("show_runs", reference=child.name)["runs"].reference == child
 
 
 def test_an_image_of_ones_own_is_not_called_simulated(tmp_path, shown):

@@ -232,7 +232,7 @@ def test_the_run_list_ranks_comparable_runs_and_accounts_for_the_rest(tmp_path):
     damaged = strcr.train(config.replace(threshold=0.1))
     (damaged.folder / "results.json").write_text("{")
     runs = views.RunList(*pair, Data(config), newest=10)
-    assert set(runs.table()["run"]) == {"supervised", "consistency", f"consistency, tag={HOSTILE}北"}
+    assert set(runs.table()["run"]) == {"supervised", "paper", f"paper, tag={HOSTILE}北"}
     assert list(runs.table())[2:5] == ["accuracy (%)", "exact match (%)", "CER (%)"]
     assert any(HOSTILE in text for text in drawn_text(runs.figure()))
     assert "1 scored on other test sets" in runs.findings()[-1]

@@ -14,10 +14,11 @@ from strcr.workbench.views.harvest import detected_words
 from strcr.workbench.views.inspection import attention, readers, reading_steps, rectification
 from strcr.workbench.views.mistakes import accuracy_by_length, confusions, mistake_findings, mistake_table
 from strcr.workbench.views.pseudo_labels import ConfidenceFilter
-from strcr.workbench.views.runs import RunList
+from strcr.workbench.views.runs import NO_SCORES, RunList, workspace_table
 from strcr.workbench.views.samples import SampleSize, examples, open_image
 
 __all__ = [
+    "NO_SCORES",
     "Adaptation",
     "Comparison",
     "ConfidenceFilter",
@@ -40,4 +41,5 @@ __all__ = [
     "readers",
     "reading_steps",
     "rectification",
+    "workspace_table",
 ]

@@ -4,10 +4,13 @@ import ipywidgets
 import pandas as pd
 
 from strcr.evaluation.paired import BROKEN, FIXED
+from strcr.run_list import method_of
 from strcr.training.run import Run
 from strcr.workbench.tables import score_columns
 from strcr.workbench.views.comparison import Comparison, obstacle
-from strcr.workbench.views.runs import RunList, differing_data, differing_settings
+from strcr.workbench.views.differences import differences
+from strcr.workbench.views.runs import RunList
+from strcr.workbench.views.tiles import shorten
 from strcr.workbench.widgets import markup
 from strcr.workbench.widgets.panel import Panel
 
@@ -17,13 +20,13 @@ SHOWN = 6  # fixed crops, and as many broken ones
 def run_browser(runs: RunList) -> Panel:
     def render(first: Run, second: Run) -> str:
         named = {"first": first, "second": second}
-        differing = differing_settings(first, second) | differing_data(first, second)
         ours, theirs = (score_columns(runs.scores[run]) for run in named.values())
         rows = [
-            ("folder", *(run.folder.name for run in named.values())),
-            ("data", *("simulated" if run.simulated else "real" for run in named.values())),
+            ("run", *(run.name for run in named.values())),
+            ("method", *(method_of(run.config) for run in named.values())),
+            ("scored on", *("simulated" if run.simulated else "real" for run in named.values())),
             *((title, value, theirs[title]) for title, value in ours.items()),
-            *((name, *map(str, values)) for name, values in differing.items()),
+            *((name, *values) for name, values in differences(first, second).items()),
         ]
         overview = markup.table(pd.DataFrame(rows, columns=["", *named]))
         if first == second:
@@ -40,11 +43,11 @@ def run_browser(runs: RunList) -> Panel:
 
     def summary(run: Run) -> str:
         accuracy = f"{runs.scores[run].accuracy.value:.1f}%{' simulated' * run.simulated}"
-        return f"{runs.describe(run)} · {accuracy} · {run.folder.name[-16:]}"
+        return f"{run.name} · {accuracy} · {shorten(runs.describe(run), 70)}"
 
     options = [(summary(run), run) for run in runs.scores]
     first, second = (
-        ipywidgets.Dropdown(options=options, index=index, description=name, layout={"width": "50em"})
-        for index, name in enumerate(("First", "Second"))
+        ipywidgets.Dropdown(options=options, value=run, description=name, layout={"width": "50em"})
+        for name, run in (("First", runs.reference), ("Second", runs.second))
     )
     return Panel(render, simulated=False, first=first, second=second)  # each run is marked on its own
