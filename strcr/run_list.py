@@ -79,7 +79,7 @@ def _entry(run: Run, configs: Mapping[Path, Config]) -> Entry:
     if not (config := configs.get(run.folder)):
         return entry
     preset, settings = _nearest_preset(config, [each for each in configs.values() if each is not config])
-    last = next(map(json.loads, run.intact_log()[-1:]), {})
+    last: dict[str, float] = next(map(json.loads, run.intact_log()[-1:]), {})
     entry = entry._replace(
         method=method_of(config),
         data=config.data,

@@ -66,19 +66,20 @@ class RunList:
             _ = named.results  # says why, if it has none
             first = next((run for run in readable if run.folder.samefile(named.folder)), named)
         elif readable:
-            tests = _fingerprints(notebook.data)
-            tests = tests if any(run.tested_on == tests for run in readable) else readable[0].tested_on or {}
+            tests = next(
+                (run for run in readable if _was_tested_on(run, notebook.data)), readable[0]
+            ).tested_on
             first = _nearest([run for run in readable if run.tested_on == tests], config.supervised_twin())
         else:
             return None
         alike = [run for run in readable if run != first and run.tested_on == first.tested_on]
         # A supervised run does not know which settings its twin has for the unlabeled branch.
         used = first.config.effective_settings() | {"consistency": not first.config.consistency}
-        twin = Config(**config.settings() | used | {"start_from": first.config.start_from})
+        twin = config.replace(**used, start_from=first.config.start_from)
         by_nearness = sorted(reversed(alike), key=lambda run: _distance(run, twin))  # of equals, the oldest
         second = next((run for run in by_nearness if _is_comparable(first, run)), first)
         data = notebook.data
-        if _fingerprints(data) != first.tested_on:
+        if not _was_tested_on(first, data):
             with suppress(StrcrError):  # it has moved, and then no crops are shown
                 data = Data(first.config)
         notebook.simulated = first.simulated
@@ -197,8 +198,10 @@ class RunList:
         ]
 
 
-def _fingerprints(data: Data) -> dict[str, str]:
-    return {name: test.fingerprint for name, test in data.tests.items()}
+def _was_tested_on(run: Run, data: Data) -> bool:
+    if run.simulated != data.simulated:  # asked first, since simulated words would have to be rendered
+        return False
+    return run.tested_on == {name: test.fingerprint for name, test in data.tests.items()}
 
 
 def _is_readable(run: Run) -> bool:
