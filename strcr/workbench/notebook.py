@@ -73,10 +73,12 @@ class Notebook:
             run = train(config, on_log=None if live.is_headless() else redraw, title=name)
         except KeyboardInterrupt:
             saved = "Any earlier training is saved."
-            if in_training and in_training.has_trained:
+            # Until a run logs its first line, this is its finished warm start.
+            if in_training and in_training.has_trained and not in_training.finished:
                 saved = f"The run is saved in {in_training.folder}."
             raise live.Stopped(f"Stopped. {saved} Run the cell again to go on.") from None
-        plot.clear()
+        finally:
+            plot.clear()
         self._runs.setdefault(run, name)
         return run
 

@@ -115,7 +115,8 @@ def test_a_session_in_jupyterlab(notebook_url, tmp_path):
         page.evaluate("void jupyterapp.commands.execute('notebook:run-all-cells')")
         expect(page.locator(".strcr-finding")).to_be_attached(timeout=patience)
 
-        expect(page.locator(".strcr-live", has_text="long:")).to_be_attached(timeout=patience)
+        bar = page.locator(".strcr-live", has_text=re.compile("long:.*loss"))
+        expect(bar).to_be_attached(timeout=patience)
         assert page.locator("progress").count() == 1
         page.evaluate("jupyterapp.commands.execute('notebook:interrupt-kernel')")
         failures = page.locator("[data-mime-type='application/vnd.jupyter.stderr']")
