@@ -122,8 +122,6 @@ class Architecture:
     """Channels of the ResNet's first convolutions."""
     stem_stride: Annotated[int, Field(ge=1, le=2)] = 1
     """With 2, the first convolution strides and takes the place of the first pooling."""
-    downsampling: Annotated[Literal["pool", "stride"], AnyCase] = "pool"
-    """The ResNet pools, or strides and has its last stage at half the height, which costs far less."""
     channels: Annotated[tuple[Positive, Positive, Positive, Positive], Listed] = (128, 256, 512, 512)
     """Channels of the four ResNet stages."""
     blocks: Annotated[tuple[Count, Count, Count, Count], Listed] = (1, 2, 5, 3)
@@ -169,7 +167,9 @@ class Consistency:
     projection: bool = True
     """Pass the online model's unlabeled branch through the projection."""
     joint_batch: bool = False
-    """The online model takes labeled and unlabeled crops in one batch. A CPU also skips the dropped ones."""
+    """The online model takes labeled and unlabeled crops in one batch, and skips the dropped ones."""
+    mask_dropped: bool = False
+    """With `joint_batch`, dropped crops stay and count in BatchNorm, so that a GPU can record the step."""
     unlabeled_alone: bool = False
     """Without `labeled/`, render no words, unless a warm start or the generator's inputs call for them."""
     consistency_weight: Weight = 1.0
