@@ -72,11 +72,11 @@ class RunList:
             first = _nearest([run for run in readable if run.tested_on == tests], config.supervised_twin())
         else:
             return None
-        alike = [run for run in readable if run != first and run.tested_on == first.tested_on]
+        alike = [run for run in reversed(readable) if run != first and run.tested_on == first.tested_on]
         # A supervised run does not know which settings its twin has for the unlabeled branch.
         used = first.config.effective_settings() | {"consistency": not first.config.consistency}
         twin = config.replace(**used, start_from=first.config.start_from)
-        by_nearness = sorted(reversed(alike), key=lambda run: _distance(run, twin))  # of equals, the oldest
+        by_nearness = sorted(alike, key=lambda run: _distance(run, twin))  # of equals, the oldest
         second = next((run for run in by_nearness if _is_comparable(first, run)), first)
         data = notebook.data
         if not _was_tested_on(first, data):
