@@ -157,6 +157,7 @@ PRESETS: dict[str, Config] = {
         validations=2,
     ),
     "quick": _QUICK,
+    "scratch": _QUICK,
     "hour": _HOUR,
     "base": _BASE,
     "adapt": _ADAPT,

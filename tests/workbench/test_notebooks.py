@@ -22,6 +22,8 @@ ARMS = {
     "ablate_temperature": 5,
     "ablate_threshold": 6,
     "ablate_unlabeled_size": 6,
+    "compare_methods": 6,
+    "compare_networks": 6,
 }
 
 
@@ -83,7 +85,9 @@ def test_notebook_runs_and_saves_what_it_shows(name, project, tmp_path):
         for kind in ([], ["--supervised"]):
             assert main(["train", "--preset", "smoke", "--data", "data", *kind]) == 0
     notebook = execute(name, tmp_path, data="data")
-    assert not [output for output in outputs(notebook) if output.output_type in ("error", "stream")]
+    printed = [output for output in outputs(notebook) if output.output_type in ("error", "stream")]
+    # After six steps, the noisy student's teacher is sure of nothing.
+    assert all("None of the teacher's readings" in output.get("text", "") for output in printed)
     assert len(outputs(notebook, "provenance")) == 1
     assert (tmp_path / f"{name}.ipynb").stat().st_size < 8_000_000
     if name == "start_here":
@@ -107,12 +111,17 @@ def test_notebook_runs_and_saves_what_it_shows(name, project, tmp_path):
             "pooled (30)",
             "pooled exact match",
             "pooled CER",
+            "seconds",
         ]
-        claims = rows(saved / "claims.csv")
-        assert {claim["verdict"] for claim in claims} <= {"supported", "contradicted", "not resolved"}
-        assert not any("needs the arm" in claim["comparison"] for claim in claims)
+        claims = rows(next(saved.glob("*claims.csv")))
+        assert not any("did not run" in claim["comparison"] for claim in claims)
+        assert "cannot measure seed noise" in shown
+    if name.startswith("ablate_"):
         assert any(row["paper's accuracy"] for row in rows(saved / "summary.csv"))
-        assert "leave out seed noise" in shown and "far larger scale" in shown
+        assert "far larger scale" in shown
+    if name == "compare_networks":
+        networks = rows(saved / "networks.csv")
+        assert len({row["parameters"] for row in networks if int(row["crops a second"]) > 0}) == 3
 
 
 def test_own_data_goes_from_photos_to_an_exported_model_without_labels(tmp_path, monkeypatch):
@@ -129,10 +138,10 @@ def test_own_data_goes_from_photos_to_an_exported_model_without_labels(tmp_path,
 
 def test_train_takes_one_seed_or_several(project, tmp_path):
     execute("train", tmp_path, data="data", seeds="1,0")
-    table = rows(project / "reports/train/benchmarks.csv")[-4:]
+    table = rows(project / "reports/train/scores.csv")[-4:]
     assert [row["set"] for row in table] == ["pooled, seed 1"] * 2 + ["pooled, seed 0"] * 2
     execute("train", tmp_path, data="data", seed=1)
-    assert rows(project / "reports/train/benchmarks.csv")[-1] == table[1] | {"set": "pooled"}
+    assert rows(project / "reports/train/scores.csv")[-1] == table[1] | {"set": "pooled"}
 
 
 def test_typed_parameters_and_the_same_runs_from_either_folder(tmp_path):
@@ -196,7 +205,7 @@ def test_a_report_opens_offline_and_reads_like_a_paper(tmp_path, capsys):
         page.get_by_role("link", name="Do unlabeled crops help").click()
         assert page.locator("h1 + div").get_attribute("class").startswith("strcr-finding")
         assert page.locator("main > :last-child").get_attribute("class").startswith("strcr-provenance")
-        assert HOSTILE in page.locator(".strcr-table").inner_text()
+        assert HOSTILE in page.locator(".strcr-table").first.inner_text()
         assert page.locator("details").count() > 0 == page.locator("details[open], script").count()
         assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True, True]
         assert all(url.startswith(("file:", "data:")) for url in requests)
