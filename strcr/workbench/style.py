@@ -33,10 +33,6 @@ def use_style() -> None:
     )
 
 
-def method_name(config: Config) -> str:
-    return "consistency" if config.consistency else "supervised"
-
-
 def method_colour(config: Config) -> str:
     return CONSISTENCY if config.consistency else SUPERVISED
 
