@@ -156,7 +156,7 @@ def test_a_session_in_jupyterlab(notebook_url, tmp_path):
         assert min(page.locator(".strcr-widget :is(p, b, span)").evaluate_all(CONTRASTS)) > 7
         page.set_viewport_size({"width": 700, "height": 9000})
         page.wait_for_function("document.querySelector('.jp-Notebook').clientWidth < 700")
-        boxes = page.locator(".strcr-controls, .strcr-widget")
+        boxes = page.locator(".strcr-controls, .widget-html:has(.strcr-widget)")
         assert max(boxes.evaluate_all("all => all.map(box => box.scrollWidth - box.clientWidth)")) <= 1
 
 
