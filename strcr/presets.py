@@ -166,22 +166,29 @@ PRESETS: dict[str, Config] = {
 }
 
 
-def preset(name: str | None = None, /, **settings: object) -> Config:
-    """A preset with some settings changed, and with those that its start model supplies.
+def preset_name(name: str | None = None, /, **settings: object) -> str:
+    """The preset that a name stands for.
 
     With no name: `adapt` if there is a model to start from, else `quick` on a CPU, `gpu` on a large GPU
     and `hour` on a small one.
     """
     # PyTorch takes a second to import, so only the branches that need it do.
     chosen = str(name or "auto").strip().lower()
-    if chosen == "adapt" or (chosen == "auto" and settings.get("start_from")):
-        chosen, settings["start_from"] = "adapt", settings.get("start_from") or PPOCR_NAME
+    if chosen == "auto" and settings.get("start_from"):
+        chosen = "adapt"
     elif chosen == "auto":
         from strcr.hardware import Hardware
 
         hardware = Hardware.choose(Config().replace(device=settings.get("device", "auto")).device)
         chosen = "quick" if hardware.device.type == "cpu" else "gpu" if hardware.is_large_gpu else "hour"
     check_names("preset", [chosen], PRESETS)
+    return chosen
+
+
+def preset(name: str | None = None, /, **settings: object) -> Config:
+    """A preset with some settings changed, and with those that its start model supplies."""
+    if (chosen := preset_name(name, **settings)) == "adapt":
+        settings["start_from"] = settings.get("start_from") or PPOCR_NAME
     config = PRESETS[chosen].replace(**settings)
     if not config.start_from:
         return config

@@ -2,7 +2,7 @@
 
 from strcr.workbench.curves import training_curves
 from strcr.workbench.notebook import Notebook
-from strcr.workbench.own_data import export_run, own_crops, photos_table
+from strcr.workbench.own_data import export_run, own_crops, photos_table, ways_to_read
 from strcr.workbench.parameters import parameter
 from strcr.workbench.studies import paper
 from strcr.workbench.studies.claims import Claim
@@ -51,5 +51,6 @@ __all__ = [
     "sweep_figure",
     "times_taken",
     "training_curves",
+    "ways_to_read",
     "with_equal_time",
 ]
