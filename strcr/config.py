@@ -21,6 +21,7 @@ Size = tuple[int, int]  # of a crop as the model takes it: height, width
 HEIGHT, WIDTH = 32, 100
 PAPER_SIZE: Size = (HEIGHT, WIDTH)
 BASE, PRETRAINED = "base", "pretrained"  # the models that ship: before and after consistency training
+SHIPPED = (BASE, PRETRAINED)
 PPOCR_NAME = "ppocr"  # names PP-OCRv6 small with its published weights
 ASCII = " " + string.digits + string.ascii_letters + string.punctuation
 JOINERS = "\u200c\u200d"  # invisible, but part of the spelling of Persian and Indic words
@@ -269,7 +270,7 @@ class Execution:
     data: Location = None
     """The data folder, whose content identifies the run. Without one, the data is simulated."""
     start_from: Location = None
-    """A run, a model file, `ppocr` or `pretrained`. It supplies the network, and replaces the warm start."""
+    """A run, a model file, `ppocr`, `pretrained` or `base`. It replaces the network and the warm start."""
     teacher: Location = None
     """A fixed model whose readings are the pseudo-labels, named like `start_from`; or `start`, the run's."""
     fonts: Location = None

@@ -3,12 +3,12 @@
 import os
 from pathlib import Path
 
-from strcr.config import BASE, PPOCR_NAME, PRETRAINED
+from strcr.config import PPOCR_NAME, SHIPPED
 from strcr.errors import StrcrError
 from strcr.storage import located, runs_folder
 
 MANIFEST, MODEL, NAME = "run.json", "model.safetensors", "name.txt"  # in a run's folder
-BUILT_IN = (BASE, PRETRAINED, PPOCR_NAME)  # a file of such a name is ./pretrained
+BUILT_IN = (*SHIPPED, PPOCR_NAME)  # a file of such a name is ./pretrained
 
 
 def run_folders() -> list[Path]:

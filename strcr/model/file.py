@@ -1,5 +1,6 @@
 """The model file: weights, kind of network, architecture, charset and a checksum in one safetensors file."""
 
+import copy
 import dataclasses
 import hashlib
 import json
@@ -12,7 +13,7 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from strcr.config import PRETRAINED, Architecture
+from strcr.config import SHIPPED, Architecture
 from strcr.errors import StrcrError
 from strcr.hints import Hints
 from strcr.model.kinds import blank_network
@@ -46,11 +47,19 @@ def save_model(model: Network, path: Path) -> None:
         file.write(safetensors.torch.save(weights, metadata))
 
 
+def save_in_half_precision(model: Network, path: Path) -> None:
+    rounded = copy.deepcopy(model).half()
+    if not all(weight.isfinite().all() for weight in rounded.state_dict().values()):
+        raise StrcrError("Some weights of this model are too large for fp16. Copy its model file instead.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    save_model(rounded, path)
+
+
 def model_file(model: str | os.PathLike[str]) -> Path:
-    """The file that a run, a run's folder, a file's name or `pretrained` stands for."""
+    """The file that a run, a run's folder, a file's name, `pretrained` or `base` stands for."""
     path = Path(model).expanduser()
-    if model == PRETRAINED:  # a file of that name is ./pretrained
-        return Path(__file__).with_name("pretrained.safetensors")
+    if model in SHIPPED:  # a file of that name is ./pretrained
+        return Path(__file__).with_name(f"{model}.safetensors")
     if not path.exists():
         raise StrcrError(f"There is no run or model file at {path}. `strcr runs` lists the runs.")
     if path.is_dir() and not (path / MODEL).exists():

@@ -11,7 +11,7 @@ from strcr.portable.automaton import Automaton
 from strcr.portable.widths import Widths
 from strcr.portable.words import SPECIAL_TOKENS
 
-ONNX_FORMAT = 2
+ONNX_FORMAT = 3
 _BEFORE_STORED = {  # what files without these settings mean
     "turn_tall": "false",
     "shortest_turned": "3",

@@ -7,7 +7,7 @@ import logging
 from collections.abc import Callable
 from pathlib import Path
 
-from strcr.config import BASE, PRETRAINED, READING_ONLY, Config
+from strcr.config import READING_ONLY, SHIPPED, Config
 from strcr.convert.loading import load_model
 from strcr.data.batches import describe_skips
 from strcr.data.folder import Data
@@ -137,7 +137,7 @@ class Job:
         assert teacher
         # A finished run outlives a teacher that was deleted, or that an upgrade has replaced.
         is_own = stored and stored.finished and _named_teacher(stored.config) == teacher
-        if stored and is_own and (teacher in (BASE, PRETRAINED) or not find_run(teacher).exists()):
+        if stored and is_own and (teacher in SHIPPED or not find_run(teacher).exists()):
             return str(stored.manifest["data"]["teacher"])
         return Teacher(teacher, self._load).fingerprint
 
@@ -230,4 +230,4 @@ def _outlives_start(run: Run, start_from: str | None) -> bool:
     """An upgrade may replace the shipped model, and the start of a finished run may be deleted."""
     if not start_from or start_from != run.config.start_from:
         return False
-    return start_from == PRETRAINED or (run.finished and not find_run(start_from).exists())
+    return start_from in SHIPPED or (run.finished and not find_run(start_from).exists())

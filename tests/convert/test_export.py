@@ -74,7 +74,7 @@ def assert_exported(model, path):
         ("confidence", "tensor(float)", ["N"]),
     ]
     metadata = session.get_modelmeta().custom_metadata_map
-    assert (metadata["format"], metadata["charset"]) == ("2", architecture.charset)
+    assert (metadata["format"], metadata["charset"]) == ("3", architecture.charset)
     assert tuple(json.loads(metadata["image_size"])) == architecture.image_size
     assert json.loads(metadata["special_tokens"]).index("end") == END
     assert json.loads(metadata["turn_tall"]) == architecture.turn_tall

@@ -13,6 +13,7 @@ from strcr.config import Architecture
 from strcr.data.crops import decode_all
 from strcr.evaluation.recognizer import as_tensor
 from strcr.model.kinds import new_network
+from strcr.portable.description import Description
 from strcr.portable.widths import TOO_WIDE
 
 ARCHITECTURE = Architecture(network="ppocr", charset="abc ", image_size=(48, 64), keep_shape=True)
@@ -54,3 +55,9 @@ def test_a_set_is_read_from_its_sources(recognizer):
     assert [upright[row].shape for row in (0, 3)] == [(48, 200, 3), (48, 1, 3)]
     with pytest.raises(StrcrError, match="stored at one size"):
         recognizer.read_crops(dataclasses.replace(crops, sources=()))
+
+
+def test_an_export_of_format_2_pads_and_does_not_stretch(recognizer):
+    widths = '{"width_step": 32, "least_width": 96, "greatest_width": 16000, "padding_grey": 128}'
+    stored = recognizer.description.as_metadata() | {"format": "2", "widths": widths}
+    assert Description.from_metadata(stored, "old.onnx") == recognizer.description

@@ -26,6 +26,7 @@ from strcr.data.shaped_batches import ShapedPool
 from strcr.data.stored import open_set
 from strcr.hints import Hints
 from strcr.model.file import save_model
+from strcr.portable.widths import Widths
 from strcr.portable.words import Word
 from strcr.training.feed import open_pools
 
@@ -92,11 +93,19 @@ def test_hints_only_filter_the_pseudo_labels_of_an_attention_decoder():
     assert kept == [bool(re.fullmatch(pattern, text)) for text in free] and any(kept) and not all(kept)
 
 
+PADDED = Widths(32, 96, 16_000, 128)
+
+
 def test_batches_hold_crops_of_like_shape_and_resume_at_any_step(tmp_path):
     sizes = [(48, 48), (200, 48), (1500, 48), (12, 48)] * 16
     images = [encoded(Image.new("RGB", size, (level, 0, 0))) for level, size in enumerate(sizes)]
     pool = ShapedPool(
-        open_set(write_lmdb(tmp_path, [*images, b"junk"])), "unlabeled", None, 0, size=(48, 320)
+        open_set(write_lmdb(tmp_path, [*images, b"junk"])),
+        "unlabeled",
+        None,
+        0,
+        size=(48, 320),
+        widths=PADDED,
     )
     batches = list(itertools.islice(pool.batches(4, 0), 40))
     seen = [(sizes[image[0, 0, 0]], image.shape[1]) for batch in batches[:32] for image in batch.images]
@@ -114,7 +123,7 @@ def test_batches_hold_crops_of_like_shape_and_resume_at_any_step(tmp_path):
 @pytest.mark.parametrize(("label", "width"), [("abc", 192), ("1", 16)])
 def test_a_labeled_word_on_its_side_is_turned_and_a_tall_digit_is_not(label, width, tmp_path):
     labeled = open_set(write_lmdb(tmp_path, [encoded(Image.new("RGB", (12, 48)))], [label]))
-    pool = ShapedPool(labeled, "labeled", Charset("abc1", 5), 0, size=(48, 320))
+    pool = ShapedPool(labeled, "labeled", Charset("abc1", 5), 0, size=(48, 320), widths=PADDED)
     assert next(pool.batches(2, 0)).images.shape == (2, 48, width, 3)
 
 
