@@ -28,7 +28,7 @@ def run(arguments: Namespace) -> int:
     out: Path = arguments.out.expanduser()
     model = load_model(arguments.model)
     if out.suffix.lower() == ".safetensors":
-        if any(getattr(arguments, name) for name in ("charset", "pattern", "lexicon", "no_hints")):
+        if arguments.charset or arguments.pattern or arguments.lexicon or not arguments.own_hints:
             raise StrcrError("A model file keeps its own hints. To give it others, export it as .onnx.")
         if out.exists() and not arguments.overwrite:
             raise StrcrError(f"{out} exists. Choose another name, or pass --overwrite.")

@@ -25,7 +25,7 @@ def add_model(parser: ArgumentParser) -> None:
         "--model",
         default=PRETRAINED,
         metavar="RUN_OR_FILE",
-        help="a name from `strcr runs`, or ppocr; default: strcr's own model",
+        help="a name from `strcr runs`, base or ppocr; default: pretrained",
     )
 
 

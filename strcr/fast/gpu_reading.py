@@ -19,7 +19,8 @@ def on_gpu() -> Iterator[None]:
 
     These are PyTorch's newer settings. The older `allow_tf32` raises once a program has used them.
     """
-    kinds: tuple[Any, ...] = torch.backends.cudnn.conv, torch.backends.cudnn.rnn, torch.backends.cuda.matmul
+    backends: Any = torch.backends  # its types lack these settings
+    kinds = backends.cudnn.conv, backends.cudnn.rnn, backends.cuda.matmul
     with _one_reader:
         before = [kind.fp32_precision for kind in kinds]
         try:
