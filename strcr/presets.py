@@ -196,9 +196,11 @@ def preset(name: str | None = None, /, **settings: object) -> Config:
     from strcr.training.start import with_start_settings
 
     config = with_start_settings(config)
-    if chosen != "adapt":
-        return config
     if not network_class(config.network).IS_CTC:
-        return with_start_settings(_ADAPT_TRBA.replace(**settings))
-    # A few labels cannot teach new letters.
-    return config.replace(few_labels=settings.get("few_labels", FEW_LABELS)) if config.warm_steps else config
+        if chosen == "adapt":
+            config = with_start_settings(_ADAPT_TRBA.replace(**settings))
+        # On single words alone, a model that reads lines and blanks would forget them.
+        return config.replace(rendering=settings.get("rendering", "varied")) if config.keep_shape else config
+    if chosen == "adapt" and config.warm_steps:  # a few labels cannot teach new letters
+        return config.replace(few_labels=settings.get("few_labels", FEW_LABELS))
+    return config

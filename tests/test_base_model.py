@@ -51,3 +51,9 @@ def test_export_writes_a_model_file_in_half_precision(tmp_path, capsys):
     assert strcr.load(out, "cpu").read(printed("NO ENTRY"))[0].text == "NO ENTRY"
     assert main(command) != 0 and "--overwrite" in capsys.readouterr().err
     assert main([*command, "--overwrite", "--pattern", "A"]) != 0 and "own hints" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["adapt", "quick"])
+def test_a_run_from_it_keeps_rendering_lines(name):
+    assert strcr.preset(name, start_from="base").rendering == "varied"
+    assert strcr.preset(name, start_from="base", rendering="plain").rendering == "plain"
