@@ -1,4 +1,4 @@
-"""The one exception that users are meant to read."""
+"""The exceptions that users are meant to read."""
 
 
 class StrcrError(Exception):
@@ -7,3 +7,10 @@ class StrcrError(Exception):
     def _render_traceback_(self) -> list[str]:
         """What IPython shows in place of a traceback."""
         return [f"{type(self).__name__}: {self}"]
+
+
+class Stopped(KeyboardInterrupt):
+    """Ctrl-C or Jupyter's stop button during training; the message says what is saved."""
+
+    def _render_traceback_(self) -> list[str]:
+        return [str(self)]

@@ -5,6 +5,9 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from strcr.errors import Stopped
+from strcr.training.run import Run
+
 
 @contextmanager
 def held_interrupts() -> Iterator[list[int]]:
@@ -30,3 +33,17 @@ def held_interrupts() -> Iterator[list[int]]:
     if caught:
         signal.raise_signal(caught[0])
         raise KeyboardInterrupt  # in case the program's own handler returned
+
+
+@contextmanager
+def explained_stop(run: Run | None = None) -> Iterator[None]:
+    """An interrupt leaves as `Stopped`, which names `run` if that has a checkpoint to go on from."""
+    try:
+        yield
+    except Stopped:
+        raise
+    except KeyboardInterrupt:
+        saved = "Any training so far is saved."
+        if run and run.has_trained and not run.finished:
+            saved = f"The run is saved in {run.folder}."
+        raise Stopped(f"Stopped. {saved} Run this again to go on.") from None

@@ -24,6 +24,7 @@ from strcr.run_names import find_run
 from strcr.storage import atomic_write, digest, locked, runs_folder
 from strcr.training.failures import explained
 from strcr.training.feed import batch_sizes, open_pools, open_taught_pool
+from strcr.training.interrupts import explained_stop
 from strcr.training.learner import Learner
 from strcr.training.loop import Loop
 from strcr.training.probe import probe, same_code
@@ -89,7 +90,7 @@ class Job:
             raise StrcrError("The processes differ in their settings or data. Give every machine the same.")
         pools = [] if ranks.lead(lambda: run.finished) else open_pools(config, self.data)
         batch_sizes(config, pools, ranks)  # to fail before the warm start, not after it
-        with locked(run.folder) if ranks.leads else contextlib.nullcontext():
+        with explained_stop(run), locked(run.folder) if ranks.leads else contextlib.nullcontext():
             ranks.lead(
                 lambda: self._claim(f"{ranks.count} × {hardware}" if ranks.count > 1 else str(hardware))
             )

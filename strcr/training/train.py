@@ -10,6 +10,7 @@ from strcr.data.folder import Data
 from strcr.errors import StrcrError
 from strcr.model.kinds import network_class
 from strcr.own_code import code_of, label_of
+from strcr.training.interrupts import explained_stop
 from strcr.training.job import Job
 from strcr.training.ranks import Ranks
 from strcr.training.run import MANIFEST, Run
@@ -17,6 +18,7 @@ from strcr.training.start import with_start_settings
 from strcr.training.workers import train_in_processes
 
 
+@explained_stop()
 def train(
     config: Config,
     out: str | Path | None = None,

@@ -16,6 +16,7 @@ from pathlib import Path
 from strcr.config import Config
 from strcr.errors import StrcrError
 from strcr.hardware import gpus
+from strcr.training.interrupts import explained_stop
 from strcr.training.run import Run
 
 PROGRAM = "strcr.training.worker"
@@ -73,7 +74,7 @@ def train_in_processes(config: Config, out: Path, on_log: Callable[[Run], None] 
     """Train one run on `config.processes` ranks."""
     if config.device != "cpu" and 0 < len(gpus()) < config.processes:
         raise StrcrError(f"processes={config.processes} needs as many GPUs, and PyTorch sees {len(gpus())}.")
-    with contextlib.closing(Worker(config, out, title)) as worker:
+    with explained_stop(Run(out)), contextlib.closing(Worker(config, out, title)) as worker:
         while not worker.is_done(on_log):
             time.sleep(POLL_SECONDS)
 

@@ -20,13 +20,6 @@ def is_headless() -> bool:
     return not (kernel and kernel.get_parent().get("content", {}).get("allow_stdin"))
 
 
-class Stopped(KeyboardInterrupt):
-    """The stop button, with a message that IPython shows in place of a traceback."""
-
-    def _render_traceback_(self) -> list[str]:
-        return [str(self)]
-
-
 class Slot:
     """One output, which appears when first filled. Reports leave it out."""
 

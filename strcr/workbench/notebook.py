@@ -55,11 +55,9 @@ class Notebook:
     def train(self, config: Config, name: str) -> Run:
         """Train, or find, one run, with live curves."""
         plot, drawn = live.Slot(), 0.0
-        in_training: Run | None = None
 
         def redraw(run: Run) -> None:
-            nonlocal drawn, in_training
-            in_training = run
+            nonlocal drawn
             if time.monotonic() - drawn > REDRAW_SECONDS:
                 if run.config.warm_steps == config.warm_steps:
                     title, reference = name, {known: first for first, known in list(self._runs.items())[:1]}
@@ -71,12 +69,6 @@ class Notebook:
 
         try:
             run = train(config, on_log=None if live.is_headless() else redraw, title=name)
-        except KeyboardInterrupt:
-            saved = "Any earlier training is saved."
-            # Until a run logs its first line, this is its finished warm start.
-            if in_training and in_training.has_trained and not in_training.finished:
-                saved = f"The run is saved in {in_training.folder}."
-            raise live.Stopped(f"Stopped. {saved} Run the cell again to go on.") from None
         finally:
             plot.clear()
         self._runs.setdefault(run, name)

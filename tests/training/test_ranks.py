@@ -131,7 +131,7 @@ def train_and_signal(config, out, at=None):
     [
         ((1, 3, signal.SIGKILL), ["Lost contact", None]),
         ((0, 3, signal.SIGKILL), [None, "Lost contact"]),
-        ((1, 2, signal.SIGINT), ["KeyboardInterrupt"] * 2),
+        ((1, 2, signal.SIGINT), ["Stopped."] * 2),
     ],
     ids=["follower killed", "leader killed", "follower interrupted"],
 )

@@ -157,6 +157,15 @@ def stop_at(step):
     return on_log
 
 
+@pytest.mark.parametrize(("warm_steps", "kind"), [(0, "consistency"), (4, "supervised")])
+def test_a_stop_shows_a_notebook_one_line_that_names_the_saved_run(config, home, warm_steps, kind):
+    with pytest.raises(KeyboardInterrupt) as stop:
+        train(config.replace(warm_steps=warm_steps), on_log=stop_at(2))
+    [checkpoint] = home.glob(f"runs/{kind}-*/checkpoint.pt")
+    line = f"Stopped. The run is saved in {checkpoint.parent}. Run this again to go on."
+    assert stop.value._render_traceback_() == [line]
+
+
 @pytest.mark.parametrize(
     "settings", [{"optimizer": "adamw"}, {"optimizer": "adadelta"}, {"precision": "bf16"}], ids=str
 )

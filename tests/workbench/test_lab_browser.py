@@ -123,7 +123,7 @@ def test_a_session_in_jupyterlab(notebook_url, tmp_path):
         expect(failures).to_contain_text("Stopped.", timeout=patience)
         (checkpoint,) = tmp_path.glob("runs/*/checkpoint.pt")
         assert failures.inner_text().strip() == (
-            f"Stopped. The run is saved in {checkpoint.parent}. Run the cell again to go on."
+            f"Stopped. The run is saved in {checkpoint.parent}. Run this again to go on."
         )
         expect(page.locator("progress")).to_have_count(0)
         assert not (tmp_path / "reports" / "runs").exists()

@@ -11,7 +11,7 @@ from made_up import MadeUp, run_cells
 from strcr import workbench as wb
 from strcr.cli import main
 from strcr.config import parse_assignments
-from strcr.errors import StrcrError
+from strcr.errors import Stopped, StrcrError
 from strcr.presets import PRESETS, preset
 from strcr.workbench.studies.jobs import command
 
@@ -76,6 +76,16 @@ def test_what_one_line_cannot_carry_is_refused():
         command(preset("smoke", online_augment=abs))
     with pytest.raises(StrcrError, match="line break"):
         command(preset("smoke", tag="a\nb"))
+
+
+def test_a_stop_of_arms_on_several_gpus_shows_one_line(data_folder, monkeypatch):
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("strcr.workbench.studies.jobs.gpus", lambda: ["cuda:0", "cuda:1"])
+    monkeypatch.setattr("strcr.workbench.studies.jobs.train_side_by_side", stop)
+    with pytest.raises(Stopped, match="Any training so far is saved"):
+        wb.Study(wb.Notebook("stopped", "smoke", data_folder), wb.SUPERVISED)
 
 
 def test_arms_of_equal_seconds_are_whole_runs_whose_steps_come_from_stored_times():

@@ -10,6 +10,7 @@ from strcr.errors import StrcrError
 from strcr.hardware import gpus
 from strcr.presets import PRESETS, preset
 from strcr.storage import atomic_write, workspace
+from strcr.training.interrupts import explained_stop
 from strcr.training.job import Job
 from strcr.training.workers import train_side_by_side
 from strcr.workbench.notebook import Notebook
@@ -81,6 +82,7 @@ def require_finished(plan: Plan, jobs: Path) -> None:
         )
 
 
+@explained_stop()
 def train_one_per_gpu(configs: Mapping[str, Config]) -> None:
     """With several GPUs, and no device or processes asked for, the arms train side by side."""
     devices = gpus()
