@@ -113,7 +113,7 @@ class Job:
                 learner = Learner(config, hardware, start, ranks, taught.kept_share if taught else 1)
                 loop = Loop(run, learner, pools, self.data.validation)
                 if taught:
-                    loop.count_dropped(taught.dropped)
+                    loop.count_teaching(taught.dropped, taught.seconds)
                 if self.start and not self.is_warm_start:
                     loop.consider(self.start)
                 with mirrored(run, on_log, config.tensorboard and ranks.leads) as on_each_log:

@@ -71,9 +71,11 @@ class Loop:
             start.hints = self.learner.online.hints
             self._validate(start)
 
-    def count_dropped(self, dropped: Mapping[str, int]) -> None:
-        """The unlabeled crops whose readings by a fixed teacher were not kept."""
+    def count_teaching(self, dropped: Mapping[str, int], seconds: float) -> None:
+        """The unlabeled crops whose readings by a fixed teacher were not kept, and the time of reading."""
         self.at.skipped["unlabeled"] = dict(dropped)
+        if not self.at.step:
+            self.at.seconds = seconds
 
     def train(self, title: str, on_log: Callable[[Run], None] | None) -> None:
         config, at, ranks = self.config, self.at, self.ranks

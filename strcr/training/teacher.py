@@ -4,6 +4,7 @@ import functools
 import hashlib
 import logging
 import math
+import time
 from collections import Counter
 from typing import NamedTuple
 
@@ -28,7 +29,7 @@ from strcr.progress import progress_bar
 from strcr.storage import digest, located
 from strcr.training.start import Loader, weights_fingerprint
 
-READINGS_FORMAT = 1  # part of the key of each note of readings
+READINGS_FORMAT = 2  # part of the key of each note of readings
 PIECE = 256  # crops whose readings are stored together, so that a stop loses seconds
 DOUBTFUL, UNFIT = "teacher's confidence under the threshold", "teacher's reading does not fit the hints"
 
@@ -40,6 +41,7 @@ class StoredReading(NamedTuple):
     confidence: float
     problem: str | None
     turns: int
+    seconds: float  # kept, so that every run which shares the reading counts it
 
 
 class Taught(NamedTuple):
@@ -48,6 +50,7 @@ class Taught(NamedTuple):
     lessons: list[Lesson]
     dropped: Counter[str]
     content: str
+    seconds: float
 
     @property
     def kept_share(self) -> float:
@@ -78,7 +81,7 @@ class Teacher:
         recognizer = functools.cache(lambda: Recognizer.load(self._model, str(hardware.device)))
         charset, lessons, dropped = Charset(config.charset, config.max_length), list[Lesson](), Counter[str]()
         hints = compile_own_hints(Hints.of(config), config.charset, config.max_length)
-        keys = []
+        keys, seconds = [], 0.0
 
         def objection(reading: StoredReading) -> str | None:
             if reading.problem or reading.confidence < config.threshold:
@@ -100,6 +103,7 @@ class Teacher:
                 problems = data.unlabeled.read(rows, config.image_size).problems  # such as a test crop
                 for place, row in enumerate(rows[places < count].tolist()):
                     reading = StoredReading(*stored[place])
+                    seconds += reading.seconds
                     if reason := problems.get(place) or objection(reading):
                         dropped[reason] += 1
                     else:
@@ -110,11 +114,13 @@ class Teacher:
             if config.teacher != START_MODEL:
                 raise StrcrError(f"{nothing} Lower threshold, or widen charset or max_length.")
             log.warning("%s", nothing)  # as with any method whose start is sure of nothing
-        return Taught(lessons, dropped, digest(keys))
+        return Taught(lessons, dropped, digest(keys), seconds)
 
 
 def _read(recognizer: Recognizer, images: list[bytes | None]) -> list[StoredReading]:
-    crops = decode_all(images, [""] * len(images), recognizer.image_size)
+    began = time.monotonic()
+    words, uprights = recognizer.read_upright(decode_all(images, [""] * len(images), recognizer.image_size))
+    seconds = (time.monotonic() - began) / len(images)
     return [
         StoredReading(
             word.text,
@@ -123,8 +129,9 @@ def _read(recognizer: Recognizer, images: list[bytes | None]) -> list[StoredRead
             _turns(prepare(open_image(image), recognizer.description), upright)
             if image and not word.problem
             else 0,
+            seconds,
         )
-        for image, word, upright in zip(images, *recognizer.read_upright(crops), strict=True)
+        for image, word, upright in zip(images, words, uprights, strict=True)
     ]
 
 

@@ -85,6 +85,20 @@ def test_each_crop_is_read_once_whatever_the_student(config, crops_read):
     assert crops_read == [len(WORDS)]
 
 
+def test_every_student_counts_the_teachers_seconds_and_a_resumed_one_only_once(config, monkeypatch):
+    read = teacher._read
+    monkeypatch.setattr(teacher, "_read", lambda *given: [r._replace(seconds=1000) for r in read(*given)])
+
+    def stop(run):
+        if run.has_trained:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        train(config.replace(checkpoint_seconds=0), on_log=stop)
+    for run in (train(config), train(config.replace(seed=1))):
+        assert run.summary["seconds"] // 1000 == len(WORDS)
+
+
 def test_the_teacher_reads_no_more_than_the_run_can_use(config, crops_read, monkeypatch):
     monkeypatch.setattr(teacher, "PIECE", 1)
     assert len(taught_by("pretrained", config.replace(steps=1, unlabeled_batch=2)).lessons) == 2

@@ -119,7 +119,7 @@ def _about_seconds(study: Study) -> str:
     if any(arm.config.start_from for arm in arms):
         sentences.append("They leave out the training of the start model.")
     if any(arm.config.is_taught for arm in arms):
-        sentences.append("They leave out a fixed teacher's one reading of the unlabeled crops.")
+        sentences.append("They include a fixed teacher's one reading of the unlabeled crops.")
     if len({run.manifest["hardware"] for arm in arms for run in arm.runs}) > 1:
         sentences.append("The runs trained on different hardware, so their seconds do not compare.")
     return " ".join(sentences)
