@@ -40,6 +40,7 @@ def test_a_method_leaves_nothing_behind_for_the_next():
     assert (
         SMOKE.replace(method="mean_teacher").replace(threshold=0.7).replace(method="paper").threshold == 0.7
     )
+    assert preset("smoke", start_from=BASE, method="fixmatch").replace(method="paper").method == "paper"
 
 
 @pytest.mark.parametrize("method", METHODS)

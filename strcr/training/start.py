@@ -22,9 +22,10 @@ def with_start_settings(config: Config, load: Loader = load_model) -> Config:
     if not (config.start_from and config.inherited):
         return config
     try:
-        supplied = dataclasses.asdict(load(config.start_from).architecture)
+        model = load(config.start_from)
     except StrcrError as error:
         raise StrcrError(f"Bad setting start_from: {error}") from None
+    supplied = dataclasses.asdict(model.architecture)
     if supplied["keep_shape"] and "keep_shape" in config.inherited and "image_size" not in config.inherited:
         log.warning("The start model reads crops at their own shape, so image_size is not needed.")
         config = dataclasses.replace(config, inherited=(*config.inherited, "image_size"))
@@ -33,7 +34,8 @@ def with_start_settings(config: Config, load: Loader = load_model) -> Config:
     has_new_characters = any(map(str.isalnum, new)) if supplied["keep_shape"] else bool(new)
     has_much_to_learn = has_new_characters or "image_size" not in config.inherited
     supplied["warm_steps"] = config.warm_steps if has_much_to_learn else 0
-    chosen = {name: getattr(config, name) for name in CTC_SETTINGS}  # which naming the network would replace
+    # Naming a CTC network would replace these.
+    chosen = {name: getattr(config, name) for name in CTC_SETTINGS if model.IS_CTC}
     return config.replace(**chosen, **{name: supplied[name] for name in config.inherited})
 
 
