@@ -9,7 +9,7 @@ from strcr.run_names import run_folders
 from strcr.storage import describe_bytes, runs_folder
 from strcr.training.run import Run
 from strcr.training.tensorboard_log import TensorBoardLog
-from strcr.training.upkeep import is_running, name_run, open_run, remove_runs
+from strcr.training.upkeep import is_running, name_run, open_for_removal, open_run, remove_runs
 
 RIGHT_ALIGNED = ("accuracy", "time", "size")
 
@@ -59,7 +59,7 @@ def _name(arguments: Namespace) -> None:
 
 
 def _remove(arguments: Namespace) -> None:
-    runs = list(dict.fromkeys(map(open_run, arguments.runs)))
+    runs = list(dict.fromkeys(map(open_for_removal, arguments.runs)))
     remove_runs(runs)
     print(*(f"Removed {each.folder}." for each in runs), sep="\n")
 

@@ -37,6 +37,14 @@ def open_run(run: str | os.PathLike[str]) -> Run:
     return found
 
 
+def open_for_removal(run: str) -> Run:
+    """Elsewhere a path comes before a name. Here the wrong choice could not be undone."""
+    found = open_run(run)
+    if others := [at for at in folders_named(run) if not at.samefile(found.folder)]:
+        raise StrcrError(f"'{run}' names both {found.folder} and {others[0]}. Give one of these paths.")
+    return found
+
+
 def is_running(run: Run) -> bool:
     """Whether a process is training or scoring it."""
     try:
@@ -113,7 +121,8 @@ def _models_in_use() -> list[tuple[Run, Path]]:
     used = []
     for run in map(Run, run_folders()):
         with suppress(StrcrError, KeyError):  # a damaged run will not resume
-            if not run.finished:
+            # One that failed before its first checkpoint has nothing to lose, and may never finish.
+            if not run.finished and (run.has_trained or is_running(run)):
                 models = map(find_model, filter(None, (run.config.start_from, run.config.teacher)))
                 used += [(run, model.resolve()) for model in models if isinstance(model, Path)]
     return used

@@ -140,6 +140,23 @@ def test_only_whole_idle_runs_are_removed(runs, tmp_path, capsys):
     assert files() == {path for path in before if not gone & {path, path.parent}}
 
 
+def test_a_name_that_is_also_another_runs_path_removes_neither(runs, tmp_path, capsys):
+    shutil.copytree(runs / "finished2", tmp_path / "mine")
+    assert main(["runs", "name", "finished1", "mine"]) == 0
+    assert "names both" in refusal(capsys, "remove", "mine")
+    assert main(["runs", "remove", "./mine"]) == 0
+    assert Run(runs / "finished1").finished and not (tmp_path / "mine").exists()
+
+
+def test_a_run_that_failed_before_training_does_not_hold_its_teacher(runs, tmp_path, capsys):
+    config = TINY.replace(data=write_data(tmp_path / "data"), teacher="finished4", threshold=1)
+    with pytest.raises(strcr.StrcrError, match="None of the teacher's readings"):
+        strcr.train(config, runs / "failed")
+    with locked(runs / "failed"):
+        assert "failed has not finished" in refusal(capsys, "remove", "finished4")
+    assert main(["runs", "remove", "finished4"]) == 0
+
+
 def test_tensorboard_gets_each_line_once_during_a_resumed_run_or_afterwards(tmp_path):
     events = pytest.importorskip("tensorboard.backend.event_processing.event_accumulator")
     config, seen = TINY.replace(data=write_data(tmp_path / "data"), tensorboard=True), []
