@@ -86,6 +86,8 @@ def test_show_runs_trains_nothing_and_says_every_difference_in_words(tmp_path, h
         "threshold": ("0.1", "0.2"),
     }
     assert run_cells("show_runs", reference=child.name)["runs"].reference == child
+    wider = strcr.train(newest.config.replace(image_size="32x64", simulated_words=77))
+    assert differences(wider, newest).keys() == {"image_size"}
 
 
 def test_an_image_of_ones_own_is_not_called_simulated(tmp_path, shown):

@@ -9,6 +9,7 @@ from strcr.training.run import Run
 Differences = dict[str, tuple[str, str]]
 
 _GENERATOR = ("rendered_words", "fonts", "words", "backgrounds")
+_SIZE = ("image_size", "keep_shape")
 # A run knows these by content. Each has its title, and the settings that say where it came from.
 _INPUTS = {
     "start": ("start_from", ("start_from",)),
@@ -52,8 +53,12 @@ def in_words(trait: str, first: Run, second: Run) -> Differences:
         return {title: (ours, f"{theirs} (another version)" if ours == theirs else theirs)}
     if not all(trait in run.manifest["data"] for run in (first, second)):
         return {title: ("some", "none") if trait in first.manifest["data"] else ("none", "some")}
-    named = {name: (_value(first, name), _value(second, name)) for name in sources}
-    return {name: pair for name, pair in named.items() if pair[0] != pair[1]} or {title: ("one set", "other")}
+    unused = () if first.simulated and second.simulated else ("simulated_words",)
+    named = {name: (_value(first, name), _value(second, name)) for name in sources if name not in unused}
+    # Crops are known by their resized pixels, so at two sizes nothing tells whether they are the same.
+    is_same_size = all(getattr(first.config, name) == getattr(second.config, name) for name in _SIZE)
+    unnamed = {title: ("one set", "other")} if is_same_size else {}
+    return {name: pair for name, pair in named.items() if pair[0] != pair[1]} or unnamed
 
 
 def differ_in_code(first: Run, second: Run) -> bool:
