@@ -17,7 +17,7 @@ from typing import Any
 
 from strcr.errors import StrcrError
 
-LABEL = r"^\w+@[0-9a-f]{8}$"
+LABEL = r"^\w+(\([\w=.,+-]+\))?@[0-9a-f]{8}$"
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 
 _labeled: dict[str, Any] = {}  # all that this process has been given as a setting
@@ -30,6 +30,11 @@ def is_label(value: object) -> bool:
 def label_of(code: Any) -> str:
     named = code.func if isinstance(code, functools.partial) else code
     name = re.sub(r"\W", "", getattr(named, "__name__", type(named).__name__))
+    if isinstance(code, functools.partial):  # so that the arms of a swept weight can be told apart
+        numbers = [
+            f"{key}={value:g}" for key, value in code.keywords.items() if isinstance(value, int | float)
+        ]
+        name += f"({','.join(numbers)})" * bool(numbers)
     label = f"{name}@{hashlib.sha256(repr(_described(code, ())).encode()).hexdigest()[:8]}"
     _labeled[label] = code
     return label
@@ -37,7 +42,7 @@ def label_of(code: Any) -> str:
 
 def code_of(setting: str, label: str) -> Any:
     if label not in _labeled:
-        name = label.partition("@")[0]
+        name = re.split("[(@]", label)[0]
         raise StrcrError(
             f"{setting}={label} stands for code of your own, which a run does not store. In Python, define "
             f"{name} as it was and give it again: config.replace({setting}={name})."

@@ -15,7 +15,7 @@ from torchvision.transforms import v2
 
 from strcr import Run, StrcrError, load, train
 from strcr.augment.policies import augment
-from strcr.own_code import label_of
+from strcr.own_code import is_label, label_of
 
 MANUAL = (Path(__file__).parents[1] / "docs/extending.md").read_text(encoding="utf-8")
 CELL = """
@@ -197,3 +197,11 @@ def test_each_crop_has_its_own_seeded_draw_and_the_callers_random_state_stays(tr
 def test_code_that_does_not_fit_gets_a_clear_error(config, settings, message):
     with pytest.raises(StrcrError, match=message):
         train(config.replace(**settings))
+
+
+def test_the_label_of_a_partial_shows_its_numbers():
+    def term(step, weight, kind, power):
+        return weight
+
+    label = TINY.replace(labeled_term=functools.partial(term, weight=1e-5, kind="a b", power=2)).labeled_term
+    assert label.startswith("term(weight=1e-05,power=2)@") and is_label(label)
