@@ -220,3 +220,10 @@ def test_randaugment_is_an_optional_arm(monkeypatch):
     ticks = notebook.figures["labeled_augment"][0].axes[0].get_xticklabels()
     assert [tick.get_text() for tick in ticks] == ["strong", "RandAugment"]
     assert list(notebook.saved("claims").iloc[-1][:2]) == ["StrongAug beats RandAugment", "supported"]
+
+
+def test_arms_whose_simulated_test_words_differ_are_refused_before_training():
+    notebook = MadeUp(lambda _: 60)
+    with pytest.raises(StrcrError, match=r"different test sets\. Simulated words"):
+        wb.Study(notebook, {"from nothing": {}, "from base": {"start_from": "base"}})
+    assert not notebook.trained

@@ -8,6 +8,7 @@ from strcr.config import BASE, Config
 from strcr.data.folder import Data
 from strcr.errors import StrcrError
 from strcr.evaluation.scoring import protocol_for
+from strcr.storage import digest
 from strcr.training.start import with_start_settings
 from strcr.workbench.notebook import Notebook
 from strcr.workbench.parameters import chosen_settings, parameter
@@ -52,9 +53,7 @@ class Plan:
         first = {name: configs[0] for name, configs in self.configs.items()}
         _refuse_identical(first)
         _refuse_mixed_protocols(first, notebook.data)
-        for config in {(config.data, config.consistency): config for config in first.values()}.values():
-            if not Data(config).tests:
-                raise StrcrError(f"A study compares scores, and {config.data} has no test/ to score on.")
+        _refuse_mixed_tests(first)
 
     @property
     def arms(self) -> dict[str, Config]:
@@ -87,6 +86,20 @@ def _refuse_mixed_protocols(configs: Mapping[str, Config], data: Data) -> None:
     if len(arms) > 1:
         found = ", ".join(f"'{name}' under {protocol}" for protocol, name in arms.items())
         raise StrcrError(f"The arms would be scored under different protocols: {found}. Set one `protocol`.")
+
+
+def _refuse_mixed_tests(configs: Mapping[str, Config]) -> None:
+    arms: dict[str, str] = {}
+    for name, config in configs.items():
+        if not (tests := Data(config).tests):
+            raise StrcrError(f"A study compares scores, and {config.data} has no test/ to score on.")
+        arms.setdefault(digest({title: test.fingerprint for title, test in tests.items()}), name)
+        if len(arms) > 1:
+            why = " Simulated words are rendered to suit each arm's model, so give `data`." * (
+                not config.data
+            )
+            first, second = arms.values()
+            raise StrcrError(f"'{first}' and '{second}' would be scored on different test sets.{why}")
 
 
 def _refuse_overridden(notebook: Notebook, arms: Arms, has_seeds: bool) -> None:
