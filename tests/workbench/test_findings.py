@@ -227,3 +227,11 @@ def test_arms_whose_simulated_test_words_differ_are_refused_before_training():
     with pytest.raises(StrcrError, match=r"different test sets\. Simulated words"):
         wb.Study(notebook, {"from nothing": {}, "from base": {"start_from": "base"}})
     assert not notebook.trained
+
+
+def test_a_finding_owns_to_a_tie_and_to_arms_with_unequal_starts(data_folder):
+    notebook = MadeUp(lambda config: 60 + 10 * config.consistency, data=data_folder)
+    wb.conclude(wb.Study(notebook, wb.SUPERVISED | {"cold": {}, "warm": {"start_from": "base"}}))
+    opening, start, _ = notebook.paragraphs("finding")
+    assert "“cold” is the joint highest" in opening
+    assert "“supervised”, “cold” trained from nothing" in start

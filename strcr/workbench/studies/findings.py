@@ -69,8 +69,9 @@ def ranking(study: Study, names: Iterable[str] | None = None) -> str:
         told = "cannot be told apart from " + (
             f"{len(close)} others" if close[MOST_NAMED:] else _quoted(close)
         )
+    joint = "joint " * (others[0].accuracy().value == best.accuracy().value)
     return (
-        f"“{best.name}” is the highest, at {_percent(best)}, and {told}. Its lead over the lowest, "
+        f"“{best.name}” is the {joint}highest, at {_percent(best)}, and {told}. Its lead over the lowest, "
         f"“{lowest.name}”, is {lead}."
     )
 
@@ -118,9 +119,10 @@ def _start(study: Study) -> str:
     """Where the reference began, since a difference could also come from its getting worse."""
     reference, arms = study.reference, study.arms.values()
     sentences = [f"{_reads(reference)}."]
-    if not any(arm.config.start_from for arm in arms):
-        sentences.insert(0, "Every arm is trained from nothing.")
-    elif reference.config.start_from:
+    if unstarted := [arm for arm in arms if not arm.config.start_from]:
+        some = f"Only some arms have a start model, and {_quoted(unstarted)} trained from nothing."
+        sentences.insert(0, "Every arm is trained from nothing." if len(unstarted) == len(arms) else some)
+    if reference.config.start_from:
         against = start_model.judge(reference.runs[0], reference.config)
         if isinstance(against, Verdict):
             accuracy = against.sides[-2].results.pooled.accuracy.value  # under the run's hints, if it has any
