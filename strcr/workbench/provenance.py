@@ -53,9 +53,12 @@ def _used_settings(config: Config, runs: list[Run]) -> dict[str, list[object]]:
     differ = _differ_in_inputs(main)
     affected = [(run.config, _affecting(run.config, differ)) for run in main]
     users = {name: [each for each, names in affected if name in names] for name in config.settings()}
+    unused = [name for name in Config(warm_steps=1).effective_settings() if runs and not users[name]]
+    unused += ["simulated_words"] * bool(config.data)
     return {
         name: list(dict.fromkeys(each.shown(name) for each in configs or [config]))
         for name, configs in users.items()
+        if name not in unused
     }
 
 

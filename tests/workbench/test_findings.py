@@ -235,3 +235,12 @@ def test_a_finding_owns_to_a_tie_and_to_arms_with_unequal_starts(data_folder):
     opening, start, _ = notebook.paragraphs("finding")
     assert "“cold” is the joint highest" in opening
     assert "“supervised”, “cold” trained from nothing" in start
+
+
+def test_settings_that_no_run_used_are_not_listed(data_folder):
+    notebook = MadeUp(lambda _: 60, data=data_folder, warm_steps=0)
+    wb.Study(notebook, wb.SUPERVISED)
+    notebook.provenance()
+    listed = notebook.shown["provenance"][-1]
+    assert "labeled_batch" in listed
+    assert not any(name in listed for name in ("warm_batch", "unlabeled_batch", "simulated_words"))
