@@ -129,3 +129,7 @@ def test_compare_methods_ranks_at_equal_steps_and_at_equal_seconds(monkeypatch):
     assert list(notebook._runs.values()).count("warm start") == 1 and len(notebook._runs) == 6 + 1 + 1
     supervised = notebook.figures["time"][0].axes[0].lines[0]
     assert supervised.get_xydata().tolist() == [[110, 60], [310, 68]]
+
+
+def test_a_command_with_a_start_model_names_the_preset_that_was_asked_for():
+    assert command(preset("smoke", start_from="base")).endswith("--preset smoke --set start_from=base")

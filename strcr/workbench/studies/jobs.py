@@ -9,6 +9,7 @@ from strcr.data.folder import Data
 from strcr.errors import StrcrError
 from strcr.hardware import gpus
 from strcr.presets import PRESETS, preset
+from strcr.run_list import FROM_THE_START_MODEL
 from strcr.storage import atomic_write, workspace
 from strcr.training.interrupts import explained_stop
 from strcr.training.job import Job
@@ -36,8 +37,9 @@ def command(config: Config) -> str:
 
 
 def _options(config: Config) -> list[str]:
-    # What `adapt` stands for depends on its start model.
-    name = min(sorted(PRESETS.keys() - {"adapt"}), key=lambda name: len(_differing(PRESETS[name], config)))
+    supplied = set(FROM_THE_START_MODEL if config.start_from else ())
+    names = sorted(PRESETS.keys() - {"adapt"})  # what `adapt` stands for depends on its start model
+    name = min(names, key=lambda name: len(_differing(PRESETS[name], config).keys() - supplied))
     given = {key: text for key, text in _differing(PRESETS[name], config).items() if key == "start_from"}
     while differing := _differing(preset(name, **given), config):  # a setting may change what others inherit
         if differing.keys() <= given.keys():
