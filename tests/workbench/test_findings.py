@@ -220,3 +220,27 @@ def test_randaugment_is_an_optional_arm(monkeypatch):
     ticks = notebook.figures["labeled_augment"][0].axes[0].get_xticklabels()
     assert [tick.get_text() for tick in ticks] == ["strong", "RandAugment"]
     assert list(notebook.saved("claims").iloc[-1][:2]) == ["StrongAug beats RandAugment", "supported"]
+
+
+def test_arms_whose_simulated_test_words_differ_are_refused_before_training():
+    notebook = MadeUp(lambda _: 60)
+    with pytest.raises(StrcrError, match=r"different test sets\. Simulated words"):
+        wb.Study(notebook, {"from nothing": {}, "from base": {"start_from": "base"}})
+    assert not notebook.trained
+
+
+def test_a_finding_owns_to_a_tie_and_to_arms_with_unequal_starts(data_folder):
+    notebook = MadeUp(lambda config: 60 + 10 * config.consistency, data=data_folder)
+    wb.conclude(wb.Study(notebook, wb.SUPERVISED | {"cold": {}, "warm": {"start_from": "base"}}))
+    opening, start, _ = notebook.paragraphs("finding")
+    assert "“cold” is the joint highest" in opening
+    assert "“supervised”, “cold” trained from nothing" in start
+
+
+def test_settings_that_no_run_used_are_not_listed(data_folder):
+    notebook = MadeUp(lambda _: 60, data=data_folder, warm_steps=0)
+    wb.Study(notebook, wb.SUPERVISED)
+    notebook.provenance()
+    listed = notebook.shown["provenance"][-1]
+    assert "labeled_batch" in listed
+    assert not any(name in listed for name in ("warm_batch", "unlabeled_batch", "simulated_words"))

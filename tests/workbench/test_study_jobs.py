@@ -11,7 +11,7 @@ from made_up import MadeUp, run_cells
 from strcr import workbench as wb
 from strcr.cli import main
 from strcr.config import parse_assignments
-from strcr.errors import StrcrError
+from strcr.errors import Stopped, StrcrError
 from strcr.presets import PRESETS, preset
 from strcr.workbench.studies.jobs import command
 
@@ -78,6 +78,16 @@ def test_what_one_line_cannot_carry_is_refused():
         command(preset("smoke", tag="a\nb"))
 
 
+def test_a_stop_of_arms_on_several_gpus_shows_one_line(data_folder, monkeypatch):
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("strcr.workbench.studies.jobs.gpus", lambda: ["cuda:0", "cuda:1"])
+    monkeypatch.setattr("strcr.workbench.studies.jobs.train_side_by_side", stop)
+    with pytest.raises(Stopped, match="Any training so far is saved"):
+        wb.Study(wb.Notebook("stopped", "smoke", data_folder), wb.SUPERVISED)
+
+
 def test_arms_of_equal_seconds_are_whole_runs_whose_steps_come_from_stored_times():
     def step_seconds(config):
         return (1 + 2 * config.consistency) * (1 + config.seed * config.consistency)
@@ -119,3 +129,7 @@ def test_compare_methods_ranks_at_equal_steps_and_at_equal_seconds(monkeypatch):
     assert list(notebook._runs.values()).count("warm start") == 1 and len(notebook._runs) == 6 + 1 + 1
     supervised = notebook.figures["time"][0].axes[0].lines[0]
     assert supervised.get_xydata().tolist() == [[110, 60], [310, 68]]
+
+
+def test_a_command_with_a_start_model_names_the_preset_that_was_asked_for():
+    assert command(preset("smoke", start_from="base")).endswith("--preset smoke --set start_from=base")
