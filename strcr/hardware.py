@@ -94,6 +94,14 @@ def is_out_of_memory(error: RuntimeError) -> bool:
     return any(sign in str(error) for sign in ("out of memory", "_ALLOC", "DefaultCPUAllocator"))
 
 
+def make_current(device: str) -> None:
+    """Before any kernel, or each process would take memory on the first GPU too."""
+    if torch.cuda.is_available() and device in (
+        f"cuda:{index}" for index in range(torch.cuda.device_count())
+    ):
+        torch.cuda.set_device(device)
+
+
 def gpus() -> list[str]:
     return [f"cuda:{index}" for index in range(torch.cuda.device_count())] if _has_usable_gpu() else []
 

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, distributed
 
 from strcr.errors import StrcrError
-from strcr.hardware import Hardware
+from strcr.hardware import Hardware, make_current
 
 Result = TypeVar("Result")
 
@@ -37,11 +37,10 @@ class Ranks:
             return Hardware.choose(device, precision)
         if ":" in device:
             raise StrcrError("Each process takes a GPU of its own. Choose them with CUDA_VISIBLE_DEVICES.")
-        own = int(os.environ["LOCAL_RANK"])
-        if device != "cpu" and torch.cuda.is_available() and own < torch.cuda.device_count():
-            torch.cuda.set_device(own)  # before any kernel, or every rank would take memory on the first GPU
+        own = f"cuda:{os.environ['LOCAL_RANK']}"
+        make_current("cpu" if device == "cpu" else own)
         on_gpu = Hardware.choose(device).device.type == "cuda"
-        hardware = Hardware.choose(f"cuda:{own}" if on_gpu else "cpu", precision)
+        hardware = Hardware.choose(own if on_gpu else "cpu", precision)
         if not distributed.is_initialized():
             # Flags and objects go over gloo, so that agreeing on them never waits for a GPU.
             distributed.init_process_group("cpu:gloo,cuda:nccl" if on_gpu else "gloo", timeout=PATIENCE)

@@ -8,10 +8,9 @@ import sys
 import threading
 from pathlib import Path
 
-import torch
-
 from strcr.config import Config
 from strcr.errors import StrcrError
+from strcr.hardware import make_current
 from strcr.training.train import train
 
 
@@ -27,8 +26,7 @@ def main(scratch: Path) -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Thread(target=stop_with_the_parent, daemon=True).start()
     settings, out, title = json.loads((scratch / "order").read_bytes())
-    if settings["device"].startswith("cuda:"):
-        torch.cuda.set_device(settings["device"])  # or every worker would take memory on the first GPU too
+    make_current(settings["device"])
     # Errors go to the parent process: after a failing status, torchrun would print pages of its own.
     with contextlib.suppress(KeyboardInterrupt):
         try:

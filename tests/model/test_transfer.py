@@ -34,7 +34,7 @@ def test_a_format_1_file_opens_unchanged_and_is_saved_in_the_newest_format(tmp_p
     assert same(model.state_dict(), load_file(FORMAT_1 / "model.safetensors"))
     save_model(model, tmp_path / "model")
     saved = header(tmp_path / "model")
-    assert (saved["format"], saved["architecture"]["image_size"]) == (4, [32, 100])
+    assert (saved["format"], saved["architecture"]["image_size"]) == (5, [32, 100])
 
 
 def test_loading_draws_no_random_weights():

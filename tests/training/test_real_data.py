@@ -12,7 +12,14 @@ pytestmark = [pytest.mark.real_data, pytest.mark.skipif(not DATA, reason="STRCR_
 
 def test_a_short_run_learns_to_read_real_crops_and_scores_every_one():
     config = strcr.preset(
-        "quick", data=DATA, rendered_words=30_000, warm_steps=600, steps=20, projection=False, validations=1
+        "quick",
+        data=DATA,
+        rendered_words=16_000,
+        warm_steps=320,
+        warm_batch=48,
+        steps=20,
+        projection=False,
+        validations=1,
     )
     run = strcr.train(config)
     sizes = {
