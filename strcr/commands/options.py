@@ -10,7 +10,7 @@ from strcr.presets import PRESETS
 
 def add_preset(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--preset", metavar="P", help=f"{', '.join(PRESETS)} (default: gpu on CUDA, else quick)"
+        "--preset", metavar="P", help=f"{', '.join(PRESETS)} (default: hour or gpu on CUDA, else quick)"
     )
 
 
