@@ -2,6 +2,7 @@
 
 import atexit
 import datetime
+import gc
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -47,6 +48,9 @@ class Ranks:
             # NCCL's graceful end would wait for an exchange that a failed rank never joins.
             abort = distributed.distributed_c10d._abort_process_group
             atexit.register(abort if on_gpu else distributed.destroy_process_group)
+            # Runs first. A DDP module in a reference cycle would keep gloo's threads alive into Python's
+            # shutdown, where one that needs the GIL aborts the process.
+            atexit.register(gc.collect)
         return hardware
 
     @property
