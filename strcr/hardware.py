@@ -96,14 +96,16 @@ def is_out_of_memory(error: RuntimeError) -> bool:
 
 def make_current(device: str) -> None:
     """Before any kernel, or each process would take memory on the first GPU too."""
-    if torch.cuda.is_available() and device in (
-        f"cuda:{index}" for index in range(torch.cuda.device_count())
-    ):
+    if torch.cuda.is_available() and device in _counted_gpus():
         torch.cuda.set_device(device)
 
 
 def gpus() -> list[str]:
-    return [f"cuda:{index}" for index in range(torch.cuda.device_count())] if _has_usable_gpu() else []
+    return _counted_gpus() if _has_usable_gpu() else []
+
+
+def _counted_gpus() -> list[str]:
+    return [f"cuda:{index}" for index in range(torch.cuda.device_count())]
 
 
 @functools.cache
